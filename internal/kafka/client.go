@@ -1,0 +1,148 @@
+package kafka
+
+import (
+	"context"
+	"time"
+)
+
+// Client is one member's connection to a cluster. Its methods may be called concurrently, and return promptly once
+// their context ends. Unless one says otherwise, it may fail for a passing reason, and the caller tries again.
+type Client interface {
+	Admin
+	Group
+	Producer
+
+	// Fetch reads one stretch from offset on, without waiting for records to arrive: at the last stable offset it
+	// returns Next == offset. The batch is the caller's to keep, and its Err is returned as the error.
+	Fetch(ctx context.Context, tp TopicPartition, offset int64) (Batch, error)
+	// NewReader returns a reader with no partitions. The caller closes it before the client.
+	NewReader() (Reader, error)
+	// Close fails what is in flight and ends the client's goroutines. It does not wait for a broker.
+	Close()
+}
+
+// Admin describes and creates topics.
+type Admin interface {
+	// Topic describes a topic as it is now, and never creates it.
+	Topic(ctx context.Context, name string) (Topic, error)
+	// CreateTopic succeeds too if the topic exists. A replication of -1 means the broker's default.
+	CreateTopic(ctx context.Context, name string, partitions int32, replication int16, configs map[string]string) error
+	// Bounds returns a log's first offset and its high watermark, which open transactions do not hold back.
+	Bounds(ctx context.Context, tp TopicPartition) (start, end int64, err error)
+}
+
+// Topic describes a topic.
+type Topic struct {
+	Name       string
+	ID         [16]byte // zero if the broker or the driver cannot tell
+	Partitions int32
+	Replicas   int16
+	// Configs holds the topic's effective settings. It is nil if the principal may not describe them.
+	Configs map[string]string
+}
+
+// Reader follows the partitions that it is told to. One goroutine uses it.
+type Reader interface {
+	// Assign starts each partition at an offset, unpaused. No later Poll returns what was fetched for it before.
+	Assign(offsets map[TopicPartition]int64)
+	// Unassign stops partitions. No later Poll returns anything of them.
+	Unassign(tps []TopicPartition)
+	// Pause keeps partitions out of later Polls, and Resume goes on from the first record that no Poll returned.
+	Pause(tps []TopicPartition)
+	Resume(tps []TopicPartition)
+	// Limit sets about how many bytes one fetch asks for, in all and per partition. A larger batch is still read.
+	Limit(total, perPartition int)
+	// Poll waits for batches, and returns none once ctx ends; that loses nothing. It retries passing failures itself.
+	// The batches and all that they point to are valid only until the next call of any method.
+	Poll(ctx context.Context) []Batch
+	Close()
+}
+
+// Producer writes messages. One goroutine uses it at a time.
+type Producer interface {
+	// Produce writes messages in order per partition, waits for all in-sync replicas, and returns the offset after
+	// the last message in each partition. After a failure, what each partition holds is a prefix of its messages,
+	// some perhaps repeated. A *RefusedError means that sending the same again cannot succeed.
+	Produce(ctx context.Context, messages []Message) (ends map[TopicPartition]int64, err error)
+}
+
+// Transactor is a Client that can write in transactions. With a Config.TransactionalID, Produce works only between
+// Begin and End or Abort, and the same goroutine calls all of them.
+type Transactor interface {
+	Begin(ctx context.Context) error
+	// CommitInTransaction adds offsets to the open transaction. After ErrStaleGeneration the transaction is still
+	// open, and the call may be repeated with another generation.
+	CommitInTransaction(ctx context.Context, gen Generation, commits []Commit) error
+	// End commits a transaction in which something was produced. After an error the outcome is unknown.
+	End(ctx context.Context) error
+	// Abort settles the transaction in whatever state a failure left it, replacing the producer if need be. Once it
+	// succeeds, the outcome is final (aborted, unless End was called) and Begin works again.
+	Abort(ctx context.Context) error
+}
+
+// Group is a member's side of its consumer group.
+type Group interface {
+	// Join takes part in the group until ctx ends, rejoining after any loss, and returns nil. It returns early only
+	// with an error that retrying cannot mend, having reported its partitions lost. Call it once.
+	Join(ctx context.Context, listener Listener, balancer Balancer) error
+	// Leave tells the group that the member is gone, after Join has returned. A static member keeps its place.
+	Leave(ctx context.Context) error
+	// Rebalance asks for a new assignment, so that the Balancer sees this member's latest Report.
+	Rebalance()
+	// Generation returns what to commit with. It never returns a generation in which another member may own a
+	// partition that the Listener has not yet been told, in a call that has returned, is revoked or lost.
+	Generation() Generation
+	// Committed returns the group's offsets, leaving out partitions that have none. With stable, it waits for the
+	// outcome of every open transaction that holds one of them.
+	Committed(ctx context.Context, tps []TopicPartition, stable bool) (map[TopicPartition]Commit, error)
+	// Commit stores offsets outside any transaction. It does not wait for a rebalance.
+	Commit(ctx context.Context, gen Generation, commits []Commit) error
+}
+
+// Generation is a member's proof that it belongs to the group now.
+type Generation struct {
+	Member string
+	Number int32
+}
+
+// Listener hears what a member owns. Calls come one at a time, never with an empty list, and none after Join returns.
+type Listener interface {
+	Assigned(tps []TopicPartition)
+	// Revoked may take up to Config.RebalanceTimeout. Heartbeats go on meanwhile, and commits work.
+	Revoked(tps []TopicPartition)
+	// Lost means that another member may own the partitions already.
+	Lost(tps []TopicPartition)
+}
+
+// Balancer assigns partition numbers, so that co-partitioned topics stay together. It is used only while every member
+// of the group speaks perkey's own cooperative protocol. Its methods do not block.
+type Balancer interface {
+	// Report returns what this member tells the group's leader when it joins.
+	Report() []byte
+	// Balance runs on the leader, and returns each member's share by its ID. It leaves out a partition that has to
+	// move until its owner has given it up and rejoined.
+	Balance(members []Member, partitions int32) map[string]Share
+	// Advised delivers the Advice of this member's share after each rebalance: nil under any other protocol.
+	Advised(advice []byte)
+}
+
+// Member is a member as the group's leader sees it.
+type Member struct {
+	ID         string
+	InstanceID string
+	Owned      []int32 // partition numbers that it claims in any topic
+	Generation int32   // when it was given them
+	Report     []byte
+}
+
+// Share is a member's part of an assignment: these partition numbers of each topic that it subscribes to.
+type Share struct {
+	Partitions []int32
+	Advice     []byte
+}
+
+// HeartbeatInterval is short because a member learns of a rebalance from its next heartbeat, and a partition that
+// moves waits for that.
+func HeartbeatInterval(sessionTimeout time.Duration) time.Duration {
+	return min(sessionTimeout/3, 500*time.Millisecond)
+}

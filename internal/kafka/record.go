@@ -1,0 +1,63 @@
+package kafka
+
+import "strconv"
+
+// TopicPartition names one log.
+type TopicPartition struct {
+	Topic     string
+	Partition int32
+}
+
+func (tp TopicPartition) String() string {
+	return tp.Topic + "/" + strconv.Itoa(int(tp.Partition))
+}
+
+// Header is a record header. Names may repeat.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Record is a record that was read. In keys, values and header values, nil is null and differs from empty.
+type Record struct {
+	Key, Value []byte
+	Headers    []Header
+	Offset     int64
+	Timestamp  int64 // Unix milliseconds
+}
+
+// Batch is a stretch of one log, read committed: it holds no aborted record and no transaction marker.
+type Batch struct {
+	TopicPartition
+	Records []Record
+	// Next is the offset after the stretch. It passes markers and aborted records, so it can advance with no Records.
+	Next int64
+	// Err ends the reading of this partition until it is assigned again. It wraps ErrOutOfRange, ErrTruncated or
+	// ErrUnknownTopic, or is a failure that retrying cannot mend, such as ErrDenied.
+	Err error
+}
+
+// Message is a record to write. The client stamps it with the time of writing.
+type Message struct {
+	TopicPartition
+	Key, Value []byte
+	Headers    []Header
+}
+
+// Size bounds from above the bytes of an uncompressed batch that holds this message alone. A driver must be able to
+// send any message whose Size is within its topic's MaxMessageBytes.
+func (m *Message) Size() int {
+	const batchOverhead, headerOverhead = 128, 10
+	size := batchOverhead + len(m.Key) + len(m.Value)
+	for _, h := range m.Headers {
+		size += headerOverhead + len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+// Commit is a group's offset in one partition.
+type Commit struct {
+	TopicPartition
+	Offset   int64
+	Metadata string
+}

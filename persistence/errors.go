@@ -1,0 +1,6 @@
+package persistence
+
+import "errors"
+
+// ErrDamaged marks a store whose files cannot be read as they are.
+var ErrDamaged = errors.New("local store is damaged")
