@@ -1,0 +1,156 @@
+package offsets
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Tracker knows which offsets of one partition are unfinished. Offsets are not consecutive, so it tracks those that
+// were delivered, and takes the rest as finished once the reading has passed them.
+type Tracker struct {
+	// Every offset below end is finished unless it is in a page. After a restart the frontier starts at the
+	// watermark, below end, and the pages between the two say which records to handle again.
+	frontier, end int64
+
+	pages      []*page // ascending, none empty
+	recent     *page
+	unfinished int64
+
+	moved    bool    // since the last snapshot
+	changed  []*page // since the last snapshot, emptied ones included
+	size     int     // of the pages' encodings
+	checksum uint32  // of the pages' encodings
+	series   uint64  // of the pages in the position topic; zero if there are none
+}
+
+// At returns a tracker for which everything before offset is finished, and nothing else.
+func At(offset int64) *Tracker {
+	return &Tracker{frontier: offset, end: offset, moved: true}
+}
+
+// Deliver notes that the reading has reached a record, and reports whether it needs handling. It does not if it was
+// finished before a restart, or has been delivered already.
+func (t *Tracker) Deliver(offset int64) bool {
+	if offset < t.frontier {
+		return false
+	}
+	t.Advance(offset)
+	t.frontier = offset + 1
+	number, i := offset/pageOffsets, int(offset%pageOffsets)
+	p := t.page(number)
+	if offset < t.end {
+		return p != nil && p.has(i)
+	}
+	if p == nil {
+		p = &page{number: number}
+		t.pages = append(t.pages, p)
+	}
+	p.add(i)
+	t.unfinished++
+	t.end = offset + 1
+	t.touch(p)
+	return true
+}
+
+// Advance notes that the log holds no further record below next.
+func (t *Tracker) Advance(next int64) {
+	if next <= t.frontier {
+		return
+	}
+	// A record that was unfinished before a restart may have been compacted away since.
+	for offset := t.firstUnfinished(t.frontier); offset < min(next, t.end); offset = t.firstUnfinished(offset) {
+		t.Finish(offset)
+	}
+	t.frontier = next
+	if next > t.end {
+		t.end, t.moved = next, true
+	}
+}
+
+// Finish marks an offset as finished.
+func (t *Tracker) Finish(offset int64) {
+	p, i := t.page(offset/pageOffsets), int(offset%pageOffsets)
+	if p == nil || !p.has(i) {
+		return
+	}
+	p.remove(i)
+	t.unfinished--
+	t.touch(p)
+	if p.count == 0 {
+		at, _ := t.search(p.number)
+		t.pages, t.recent = slices.Delete(t.pages, at, at+1), nil
+	}
+}
+
+// Watermark returns the lowest offset that is not finished.
+func (t *Tracker) Watermark() int64 { return t.firstUnfinished(0) }
+
+// Frontier returns the offset at which reading goes on.
+func (t *Tracker) Frontier() int64 { return t.frontier }
+
+// End returns the offset from which nothing is finished.
+func (t *Tracker) End() int64 { return t.end }
+
+// Unfinished returns the number of unfinished records below End.
+func (t *Tracker) Unfinished() int64 { return t.unfinished }
+
+// Moved reports whether the position may differ from the last snapshot.
+func (t *Tracker) Moved() bool { return t.moved }
+
+// Bytes estimates the tracker's memory.
+func (t *Tracker) Bytes() int { return len(t.pages) * 2 * bitmapBytes }
+
+// Holes yields the stretches [from, to) of unfinished offsets, in order. A stretch may begin where the last ended.
+func (t *Tracker) Holes(yield func(from, to int64) bool) {
+	for _, p := range t.pages {
+		base := p.number * pageOffsets
+		for from := p.seek(0, true); from < pageOffsets; {
+			to := p.seek(from, false)
+			if !yield(base+int64(from), base+int64(to)) {
+				return
+			}
+			from = p.seek(to, true)
+		}
+	}
+}
+
+func (t *Tracker) firstUnfinished(from int64) int64 {
+	at, _ := t.search(from / pageOffsets)
+	for _, p := range t.pages[at:] {
+		base := p.number * pageOffsets
+		if i := p.seek(int(max(0, from-base)), true); i < pageOffsets {
+			return base + int64(i)
+		}
+	}
+	return t.end
+}
+
+func (t *Tracker) page(number int64) *page {
+	if t.recent != nil && t.recent.number == number {
+		return t.recent
+	}
+	at, found := t.search(number)
+	if !found {
+		return nil
+	}
+	t.recent = t.pages[at]
+	return t.recent
+}
+
+func (t *Tracker) search(number int64) (at int, found bool) {
+	if len(t.pages) > 0 {
+		// Under a backlog the pages are consecutive.
+		if guess := number - t.pages[0].number; guess >= 0 && guess < int64(len(t.pages)) && t.pages[guess].number == number {
+			return int(guess), true
+		}
+	}
+	return slices.BinarySearchFunc(t.pages, number, func(p *page, n int64) int { return cmp.Compare(p.number, n) })
+}
+
+func (t *Tracker) touch(p *page) {
+	t.moved = true
+	if !p.changed {
+		p.changed = true
+		t.changed = append(t.changed, p)
+	}
+}
