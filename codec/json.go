@@ -1,0 +1,83 @@
+package codec
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+)
+
+// JSON uses encoding/json. It never writes null to Kafka: a nil pointer becomes the text "null". See [Nullable].
+//
+// The messages of encoding/json, and of a type's own methods, can quote data, so they are replaced. The original error
+// is still there for [errors.Is] and [errors.As].
+func JSON[T any]() Codec[T] { return jsonCodec[T]{} }
+
+type jsonCodec[T any] struct{}
+
+func (jsonCodec[T]) Encode(v T) ([]byte, error) {
+	// Through a pointer, as in Decode, or a MarshalJSON with a pointer receiver would be passed over.
+	data, err := json.Marshal(&v)
+	if err != nil {
+		return nil, &redacted{fmt.Sprintf("codec: encoding %v as JSON: %s", reflect.TypeFor[T](), encodeFault(err)), err}
+	}
+	return data, nil
+}
+
+func (jsonCodec[T]) Decode(data []byte) (T, error) {
+	var v T
+	if err := json.Unmarshal(data, &v); err != nil {
+		var zero T
+		return zero, &redacted{
+			fmt.Sprintf("codec: decoding %d bytes of JSON as %v: %s", len(data), reflect.TypeFor[T](), decodeFault(err)), err,
+		}
+	}
+	return v, nil
+}
+
+func encodeFault(err error) string {
+	if e, ok := errors.AsType[*json.MarshalerError](err); ok {
+		return fmt.Sprintf("the marshalling method of %v failed with a %T", e.Type, e.Err)
+	}
+	if e, ok := errors.AsType[*json.UnsupportedTypeError](err); ok {
+		return fmt.Sprintf("JSON has no form for %v", e.Type)
+	}
+	if _, ok := errors.AsType[*json.UnsupportedValueError](err); ok {
+		return "it holds a NaN, an infinity or a cycle"
+	}
+	return withheld(err)
+}
+
+func decodeFault(err error) string {
+	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Sprintf("invalid or incomplete syntax at byte %d", e.Offset)
+	}
+	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		// For a number, its digits follow the kind. The field's path is left out since it can run through map keys.
+		kind, _, _ := strings.Cut(e.Value, " ")
+		return fmt.Sprintf("the %s at byte %d does not fit %v", kind, e.Offset, e.Type)
+	}
+	if _, ok := errors.AsType[*time.ParseError](err); ok {
+		return "a time is not in the layout that its field expects"
+	}
+	if _, ok := errors.AsType[base64.CorruptInputError](err); ok {
+		return "the string for a []byte is not base64"
+	}
+	return withheld(err)
+}
+
+func withheld(err error) string {
+	return fmt.Sprintf("a value was refused with a %T, whose text is withheld since it may quote data", err)
+}
+
+// redacted stands in for an error whose text is not safe to log.
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (e *redacted) Error() string { return e.text }
+func (e *redacted) Unwrap() error { return e.cause }
