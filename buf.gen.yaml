@@ -1,0 +1,5 @@
+version: v2
+plugins:
+  - local: [scripts/tool, protoc-gen-go]
+    out: .
+    opt: module=github.com/perkey/perkey
