@@ -1,0 +1,73 @@
+package assign
+
+import (
+	"cmp"
+	"slices"
+)
+
+// planMoves finds a target for each partition that a member holds beyond its share.
+//
+// It takes pairs greedily: nearest copy first, then by partition and member, and last, in that same order, pairs with
+// no copy. So once the targets have begun their copies, the next rebalance picks the same pairs, unless another copy
+// has come nearer.
+func (g *group) planMoves() {
+	l := g.loads()
+	surplus := g.surplus(l)
+	planned := make([]bool, len(g.partitions))
+	movable := func(p *partition) bool { return !planned[p.number] && surplus[p.holder] > 0 }
+	plan := func(p *partition, target int, caughtUp bool) {
+		planned[p.number] = true
+		surplus[p.holder]--
+		l.add(target)
+		if caughtUp || !g.members[p.holder].Stateful || !g.members[target].Stateful {
+			p.holder, p.revoked = target, p.claimed
+		} else {
+			p.warmer = target
+		}
+	}
+
+	type pair struct {
+		*partition
+		localCopy
+	}
+	var pairs []pair
+	for _, p := range g.partitions {
+		for _, c := range p.copies {
+			if movable(p) && l.hasRoom(c.member) {
+				pairs = append(pairs, pair{p, c})
+			}
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(a.distance, b.distance) })
+	for _, c := range pairs {
+		if movable(c.partition) && l.hasRoom(c.member) {
+			plan(c.partition, c.member, c.distance == 0)
+		}
+	}
+
+	target := 0
+	for _, p := range g.partitions {
+		if movable(p) {
+			// There is exactly as much room as surplus.
+			for !l.hasRoom(target) {
+				target++
+			}
+			plan(p, target, false)
+		}
+	}
+}
+
+// surplus returns how many partitions each member must give up. Who keeps one more than the floor goes by ID, since
+// loads change while a handover is under way.
+func (g *group) surplus(l *loads) []int {
+	surplus := make([]int, len(g.members))
+	extra := len(g.partitions) % len(g.members)
+	for m, load := range l.of {
+		surplus[m] = max(0, load-l.floor)
+		if surplus[m] > 0 && extra > 0 {
+			surplus[m]--
+			extra--
+		}
+	}
+	return surplus
+}

@@ -1,0 +1,89 @@
+package assign
+
+import (
+	"cmp"
+	"slices"
+)
+
+// placeStandbys keeps the nearest copies as standbys, adds what is missing, and then evens the members out. It stops
+// only where no single shift would help, so given its own result it changes nothing.
+//
+// A member that warms a partition is not one of its standbys: it could not take over yet.
+func (g *group) placeStandbys() {
+	want := slices.MaxFunc(g.members, func(a, b member) int { return cmp.Compare(a.Standbys, b.Standbys) }).Standbys
+	if want == 0 {
+		return
+	}
+	s := standbys{group: g, counts: make([]int, len(g.members))}
+	for _, p := range g.partitions {
+		copies := slices.Clone(p.copies)
+		slices.SortStableFunc(copies, func(a, b localCopy) int {
+			return cmp.Or(a.distance-b.distance, s.counts[a.member]-s.counts[b.member])
+		})
+		for _, c := range copies {
+			if len(p.standbys) < want && s.mayHost(p, c.member) {
+				s.add(p, c.member)
+			}
+		}
+	}
+	for _, p := range g.partitions {
+		for len(p.standbys) < want {
+			m := least(s.counts, func(m int) bool { return s.mayHost(p, m) })
+			if m == nobody {
+				break
+			}
+			s.add(p, m)
+		}
+	}
+
+	// Shifts that cost no new copy come first.
+	toCopy := func(p *partition, _, to int) bool { return s.hasCopy(p, to) }
+	fromNoCopy := func(p *partition, from, _ int) bool { return !s.hasCopy(p, from) }
+	anywhere := func(*partition, int, int) bool { return true }
+	for shifted := true; shifted; {
+		shifted = s.evenOut(toCopy) || s.evenOut(fromNoCopy) || s.evenOut(anywhere)
+	}
+}
+
+type standbys struct {
+	*group
+	counts []int // by member
+}
+
+func (s standbys) mayHost(p *partition, m int) bool {
+	return s.members[m].Stateful && m != p.holder && m != p.warmer && !slices.Contains(p.standbys, m)
+}
+
+func (s standbys) hasCopy(p *partition, m int) bool {
+	_, has := s.members[m].Lags[p.number]
+	return has
+}
+
+func (s standbys) add(p *partition, m int) {
+	p.standbys = append(p.standbys, m)
+	s.counts[m]++
+}
+
+// evenOut shifts standbys to members that have at least two fewer, and reports whether it shifted any. It takes from
+// the busiest first, so that no member gives away what it must then be given back.
+func (s standbys) evenOut(allowed func(p *partition, from, to int) bool) (shifted bool) {
+	idlest := func() int { return s.counts[least(s.counts, func(m int) bool { return s.members[m].Stateful })] }
+	for level := slices.Max(s.counts); level >= idlest()+2; level-- {
+		for _, p := range s.partitions {
+			for i, from := range p.standbys {
+				if s.counts[from] != level {
+					continue
+				}
+				to := least(s.counts, func(m int) bool {
+					return s.counts[m] <= level-2 && s.mayHost(p, m) && allowed(p, from, m)
+				})
+				if to != nobody {
+					p.standbys[i], shifted = to, true
+					s.counts[from]--
+					s.counts[to]++
+				}
+			}
+		}
+	}
+	return shifted
+}
