@@ -1,0 +1,176 @@
+package kafkago
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	// idleTimeout is well below the time after which brokers and load balancers drop a quiet connection.
+	idleTimeout = time.Minute
+	retryPause  = 200 * time.Millisecond
+	// topicGrace is how long a new topic may take to become known to every broker.
+	topicGrace = 2 * time.Second
+)
+
+// cluster holds the connections to the brokers. It has no goroutine: a request runs on its caller's.
+type cluster struct {
+	*settings
+	life context.Context
+	end  context.CancelCauseFunc
+
+	mu        sync.Mutex
+	idle      map[string][]*conn
+	addresses []string // the seeds and the brokers last heard of, in the order in which to try them
+}
+
+func newCluster(s *settings) *cluster {
+	c := &cluster{settings: s, idle: make(map[string][]*conn), addresses: slices.Clone(s.Brokers)}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c
+}
+
+func (c *cluster) Close() {
+	c.end(errClosed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for address := range c.idle {
+		c.dropIdle(address)
+	}
+}
+
+// whileOpen returns a context that ends with the client too.
+func (c *cluster) whileOpen(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(c.life, func() { cancel(errClosed) })
+	if c.life.Err() != nil {
+		cancel(errClosed)
+	}
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+// exchange runs f on a connection that nothing else is using, so a slow request holds up no other.
+func (c *cluster) exchange(ctx context.Context, address string, timeout time.Duration, f func(*conn) error) error {
+	ctx, release := c.whileOpen(ctx)
+	defer release()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var err error
+	link := c.take(address)
+	if link == nil {
+		link, err = connect(ctx, &c.dialer, address)
+	}
+	if err == nil {
+		err = link.use(ctx, f)
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil {
+		// What broke this connection has probably broken the broker's others.
+		c.dropIdle(address)
+		if i := slices.Index(c.addresses, address); i >= 0 {
+			c.addresses = append(slices.Delete(c.addresses, i, i+1), address)
+		}
+		return fmt.Errorf("broker %s: %w", address, err)
+	}
+	c.idle[address] = append(c.idle[address], link)
+	if c.life.Err() != nil {
+		c.dropIdle(address)
+	}
+	return nil
+}
+
+func (c *cluster) take(address string) *conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	idle := slices.DeleteFunc(c.idle[address], func(link *conn) bool {
+		stale := now.Sub(link.lastUsed) > idleTimeout || !link.renewAt.IsZero() && now.After(link.renewAt)
+		if stale {
+			link.close()
+		}
+		return stale
+	})
+	if len(idle) == 0 {
+		delete(c.idle, address)
+		return nil
+	}
+	c.idle[address] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+func (c *cluster) dropIdle(address string) {
+	for _, link := range c.idle[address] {
+		link.close()
+	}
+	delete(c.idle, address)
+}
+
+// heardOf replaces the brokers to try. The seeds always stay, for when every broker has moved.
+func (c *cluster) heardOf(brokers []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.addresses = slices.DeleteFunc(c.addresses, func(address string) bool {
+		gone := !slices.Contains(brokers, address) && !slices.Contains(c.Brokers, address)
+		if gone {
+			c.dropIdle(address)
+		}
+		return gone
+	})
+	for _, address := range brokers {
+		if !slices.Contains(c.addresses, address) {
+			c.addresses = append(c.addresses, address)
+		}
+	}
+}
+
+// ask sends a request to one broker.
+func ask[R protocol.Message](ctx context.Context, c *cluster, address string, req protocol.Message) (res R, err error) {
+	err = c.exchange(ctx, address, requestTimeout, func(link *conn) error {
+		res, err = roundTrip[R](link, req)
+		return err
+	})
+	return res, err
+}
+
+// askAny sends a request to one broker after another, until one answers.
+func askAny[R protocol.Message](ctx context.Context, c *cluster, req protocol.Message) (res R, err error) {
+	c.mu.Lock()
+	addresses := slices.Clone(c.addresses)
+	c.mu.Unlock()
+	for _, address := range addresses {
+		if res, err = ask[R](ctx, c, address, req); err == nil || kafka.Fatal(err) || ctx.Err() != nil {
+			break
+		}
+	}
+	return res, err
+}
+
+// pause waits before a retry, and reports whether there is still reason for one.
+func (c *cluster) pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+	case <-c.life.Done():
+	}
+	return false
+}
+
+func hostPort(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
+
+func milliseconds(d time.Duration) int32 { return int32(min(d.Milliseconds(), 1<<31-1)) }

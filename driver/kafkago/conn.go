@@ -1,0 +1,200 @@
+package kafkago
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/apiversions"
+	"github.com/segmentio/kafka-go/protocol/saslauthenticate"
+	"github.com/segmentio/kafka-go/protocol/saslhandshake"
+	"github.com/segmentio/kafka-go/sasl"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// conn is an authenticated connection to a broker. It carries one request at a time.
+type conn struct {
+	*protocol.Conn
+	socket   net.Conn // below TLS, so that closing it never waits for the peer
+	clientID string
+	newest   map[protocol.ApiKey]int16 // the broker's newest version of each request
+	renewAt  time.Time                 // when its SASL session nears its end; zero if it has none
+	lastUsed time.Time
+}
+
+func connect(ctx context.Context, dialer *kafkago.Dialer, address string) (*conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialer.Timeout)
+	defer cancel()
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host, port = address, "9092"
+	}
+	socket, err := dial(ctx, dialer, host, port)
+	if err != nil {
+		return nil, err
+	}
+	stream := socket
+	if dialer.TLS != nil {
+		config := dialer.TLS.Clone()
+		config.ServerName = cmp.Or(config.ServerName, host)
+		stream = tls.Client(socket, config)
+	}
+	c := &conn{Conn: protocol.NewConn(stream, dialer.ClientID), socket: socket, clientID: dialer.ClientID}
+	err = c.use(ctx, func(c *conn) error {
+		if err := c.negotiate(); err != nil || dialer.SASLMechanism == nil {
+			return err
+		}
+		number, _ := strconv.Atoi(port)
+		return c.authenticate(sasl.WithMetadata(ctx, &sasl.Metadata{Host: host, Port: number}), dialer.SASLMechanism)
+	})
+	if certificateRefused(err) {
+		err = fmt.Errorf("%w: %w", kafka.ErrDenied, err)
+	}
+	return c, err
+}
+
+func dial(ctx context.Context, dialer *kafkago.Dialer, host, port string) (net.Conn, error) {
+	if dialer.Resolver != nil {
+		hosts, err := dialer.Resolver.LookupHost(ctx, host)
+		if err != nil {
+			return nil, err
+		}
+		if len(hosts) > 0 {
+			host = hosts[0]
+		}
+		if withoutPort, _, err := net.SplitHostPort(host); err == nil {
+			host = withoutPort
+		}
+	}
+	open := dialer.DialFunc
+	if open == nil {
+		d := net.Dialer{LocalAddr: dialer.LocalAddr, FallbackDelay: dialer.FallbackDelay, KeepAlive: dialer.KeepAlive}
+		open = d.DialContext
+	}
+	return open(ctx, "tcp", net.JoinHostPort(host, port))
+}
+
+// use runs an exchange, and cuts it short when ctx ends. After an error the connection is closed.
+func (c *conn) use(ctx context.Context, exchange func(*conn) error) error {
+	stop := context.AfterFunc(ctx, c.close)
+	err := exchange(c)
+	if !stop() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		c.close()
+	}
+	c.lastUsed = time.Now()
+	return err
+}
+
+func (c *conn) close() { _ = c.socket.Close() }
+
+func (c *conn) negotiate() error {
+	res, err := roundTrip[*apiversions.Response](c, &apiversions.Request{})
+	if err != nil {
+		return err
+	}
+	c.newest = make(map[protocol.ApiKey]int16)
+	chosen := make(map[protocol.ApiKey]int16)
+	for _, api := range res.ApiKeys {
+		key := protocol.ApiKey(api.ApiKey)
+		c.newest[key] = api.MaxVersion
+		chosen[key] = key.SelectVersion(api.MinVersion, api.MaxVersion)
+	}
+	// From version 1 on, kafka-go reads these responses' fields in the wrong order, and sees no error code.
+	chosen[protocol.Heartbeat], chosen[protocol.LeaveGroup] = 0, 0
+	c.SetVersions(chosen)
+	return brokerError(res.ErrorCode)
+}
+
+func (c *conn) authenticate(ctx context.Context, mechanism sasl.Mechanism) error {
+	started := time.Now()
+	handshake, err := roundTrip[*saslhandshake.Response](c, &saslhandshake.Request{Mechanism: mechanism.Name()})
+	if err != nil {
+		return err
+	}
+	if err := brokerError(handshake.ErrorCode); err != nil {
+		return fmt.Errorf("SASL %s, where the broker offers %q: %w", mechanism.Name(), handshake.Mechanisms, err)
+	}
+	session, reply, err := mechanism.Start(ctx)
+	for done := false; err == nil && !done; {
+		var res *saslauthenticate.Response
+		if res, err = roundTrip[*saslauthenticate.Response](c, &saslauthenticate.Request{AuthBytes: reply}); err != nil {
+			break
+		}
+		if err = brokerError(res.ErrorCode); err != nil {
+			break
+		}
+		if res.SessionLifetimeMs > 0 {
+			c.renewAt = started.Add(time.Duration(res.SessionLifetimeMs) * time.Millisecond / 5 * 4)
+		}
+		done, reply, err = session.Next(ctx, res.AuthBytes)
+	}
+	if err != nil {
+		return fmt.Errorf("SASL %s: %w", mechanism.Name(), err)
+	}
+	return nil
+}
+
+func roundTrip[Response protocol.Message](c *conn, req protocol.Message) (Response, error) {
+	message, err := c.RoundTrip(req)
+	res, ok := message.(Response)
+	if err == nil && !ok {
+		err = fmt.Errorf("unexpected response %T", message)
+	}
+	return res, err
+}
+
+// rawTrip sends a request that kafka-go has no type for, or whose response it must not decode. The body and the
+// result start after the fixed part of their headers.
+func (c *conn) rawTrip(key protocol.ApiKey, version int16, body []byte) ([]byte, error) {
+	if c.newest[key] < version {
+		return nil, fmt.Errorf("%w: it has no %v version %d; upgrade it to Kafka 2.5", kafka.ErrInvalid, key, version)
+	}
+	const correlationID = 0 // protocol.Conn counts from 1
+	frame := make([]byte, 4, 14+len(c.clientID)+len(body))
+	frame = binary.BigEndian.AppendUint16(frame, uint16(key))
+	frame = binary.BigEndian.AppendUint16(frame, uint16(version))
+	frame = binary.BigEndian.AppendUint32(frame, correlationID)
+	frame = binary.BigEndian.AppendUint16(frame, uint16(len(c.clientID)))
+	frame = append(append(frame, c.clientID...), body...)
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	if _, err := c.Write(frame); err != nil {
+		return nil, err
+	}
+
+	header := cursor{rest: make([]byte, 8)}
+	if _, err := io.ReadFull(c, header.rest); err != nil {
+		return nil, err
+	}
+	size := header.int32()
+	if size < 4 || header.int32() != correlationID {
+		return nil, errors.New("the response does not match its request")
+	}
+	res := make([]byte, size-4)
+	_, err := io.ReadFull(c, res)
+	return res, err
+}
+
+// typedTrip is rawTrip for structs with kafka-go's field tags, in a version that has no tagged fields.
+func typedTrip[Request, Response any](c *conn, key protocol.ApiKey, version int16, req Request, res *Response) error {
+	body, err := protocol.Marshal(version, req)
+	if err != nil {
+		return err
+	}
+	if body, err = c.rawTrip(key, version, body); err != nil {
+		return err
+	}
+	return protocol.Unmarshal(body, version, res)
+}

@@ -1,0 +1,89 @@
+package kafkago
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+var (
+	errClosed = errors.New("the client is closed")
+	// errUnreadable is a stored batch that fetching again cannot mend.
+	errUnreadable = errors.New("unreadable record batch")
+	errNoAnswer   = errors.New("the broker left it out of its response")
+)
+
+// brokerError returns the error that a response's code stands for, wrapped in perkey's own where there is one.
+func brokerError(code int16) error {
+	if code == 0 {
+		return nil
+	}
+	var kind error
+	switch kafkago.Error(code) {
+	case kafkago.TopicAuthorizationFailed, kafkago.GroupAuthorizationFailed, kafkago.ClusterAuthorizationFailed,
+		kafkago.SASLAuthenticationFailed, kafkago.UnsupportedSASLMechanism, kafkago.IllegalSASLState:
+		kind = kafka.ErrDenied
+	case kafkago.InvalidTopic, kafkago.InvalidGroupId, kafkago.InvalidSessionTimeout, kafkago.InvalidConfiguration,
+		kafkago.InconsistentGroupProtocol, kafkago.InvalidPartitionNumber, kafkago.InvalidReplicationFactor,
+		kafkago.PolicyViolation, kafkago.UnsupportedVersion, kafkago.UnsupportedCompressionType:
+		kind = kafka.ErrInvalid
+	case kafkago.UnknownTopicOrPartition:
+		kind = kafka.ErrUnknownTopic
+	case kafkago.OffsetOutOfRange:
+		kind = kafka.ErrOutOfRange
+	case kafkago.IllegalGeneration, kafkago.UnknownMemberId, kafkago.RebalanceInProgress:
+		kind = kafka.ErrStaleGeneration
+	case kafkago.OffsetMetadataTooLarge, kafkago.InvalidCommitOffsetSize:
+		kind = kafka.ErrMetadataTooLarge
+	default:
+		return kafkago.Error(code)
+	}
+	return fmt.Errorf("%w: %w", kind, kafkago.Error(code))
+}
+
+// leaderError is brokerError for the answer of a partition's supposed leader. A broker that has just gained or lost
+// a replica says that the partition is unknown, so only metadata can tell that a topic is gone.
+func leaderError(code int16) error {
+	if kafkago.Error(code) == kafkago.UnknownTopicOrPartition {
+		return kafkago.NotLeaderForPartition
+	}
+	return brokerError(code)
+}
+
+// explained adds the broker's own words to an error.
+func explained(err error, message string) error {
+	if err == nil || message == "" {
+		return err
+	}
+	return fmt.Errorf("%w: %s", err, message)
+}
+
+// certificateRefused reports whether either side of a TLS handshake refused the other's certificate.
+func certificateRefused(err error) bool {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return true
+	}
+	// The type of an alert from the peer is not exported.
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
+}
+
+func topicError(topic string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("topic %q: %w", topic, err)
+}
+
+func partitionError(tp kafka.TopicPartition, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("topic %q, partition %d: %w", tp.Topic, tp.Partition, err)
+}

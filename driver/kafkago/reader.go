@@ -1,0 +1,151 @@
+package kafkago
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// reader keeps one fetch in flight per broker. Only the goroutine that calls it touches its fields: a request runs
+// on a goroutine of its own, and hands Poll a function that applies the outcome.
+type reader struct {
+	cluster  *cluster
+	ctx      context.Context
+	cancel   context.CancelFunc
+	requests sync.WaitGroup
+	outcomes chan func()
+
+	logs     map[kafka.TopicPartition]*followed
+	limits   fetchLimits
+	fetching map[string]bool // by broker
+	locating bool
+	turn     int64
+	warnedAt time.Time
+}
+
+// followed is one assignment of a partition. Assigning it again makes a new one, which no earlier outcome touches.
+type followed struct {
+	kafka.TopicPartition
+	at      place // after what Poll has returned
+	pending stretch
+	err     error // for Poll to return
+
+	leader       leader
+	checkedEpoch int32 // the last leader epoch known to have everything before at
+	retryAt      time.Time
+	missingSince time.Time
+	turn         int64 // when it was last served
+
+	paused, inFlight, fetched, ended bool
+}
+
+func (c *cluster) NewReader() (kafka.Reader, error) {
+	if c.life.Err() != nil {
+		return nil, errClosed
+	}
+	r := &reader{
+		cluster:  c,
+		outcomes: make(chan func()),
+		logs:     make(map[kafka.TopicPartition]*followed),
+		limits:   fetchLimits{defaultFetchBytes, defaultPartitionBytes},
+		fetching: make(map[string]bool),
+	}
+	r.ctx, r.cancel = context.WithCancel(c.life)
+	return r, nil
+}
+
+func (r *reader) Assign(offsets map[kafka.TopicPartition]int64) {
+	for tp, offset := range offsets {
+		r.logs[tp] = &followed{TopicPartition: tp, at: place{offset, -1}}
+	}
+}
+
+func (r *reader) Unassign(tps []kafka.TopicPartition) {
+	for _, tp := range tps {
+		delete(r.logs, tp)
+	}
+}
+
+func (r *reader) Pause(tps []kafka.TopicPartition) {
+	for _, tp := range tps {
+		if log := r.logs[tp]; log != nil {
+			log.paused, log.pending = true, stretch{}
+		}
+	}
+}
+
+func (r *reader) Resume(tps []kafka.TopicPartition) {
+	for _, tp := range tps {
+		if log := r.logs[tp]; log != nil {
+			log.paused = false
+		}
+	}
+}
+
+func (r *reader) Limit(total, perPartition int) {
+	r.limits = fetchLimits{max(total, 1), max(perPartition, 1)}
+}
+
+func (r *reader) Close() {
+	r.cancel()
+	r.requests.Wait()
+}
+
+func (r *reader) Poll(ctx context.Context) []kafka.Batch {
+	for ctx.Err() == nil && r.ctx.Err() == nil {
+		logs := slices.SortedFunc(maps.Values(r.logs), func(a, b *followed) int { return cmp.Compare(a.turn, b.turn) })
+		batches := r.decode(logs)
+		// Fetching only once all is decoded keeps about one limit's worth of bytes in waiting.
+		if !slices.ContainsFunc(logs, func(log *followed) bool { return log.pending.more() }) {
+			r.request()
+		} else if len(batches) == 0 {
+			continue
+		}
+		if len(batches) > 0 {
+			return batches
+		}
+		select {
+		case apply := <-r.outcomes:
+			apply()
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+		case <-r.ctx.Done():
+		}
+	}
+	return nil
+}
+
+// decode turns fetched bytes into batches, within the limits.
+func (r *reader) decode(logs []*followed) (batches []kafka.Batch) {
+	room := r.limits.total
+	for _, log := range logs {
+		if log.paused || log.ended || room <= 0 {
+			continue
+		}
+		from := log.at.offset
+		var records []kafka.Record
+		if log.pending.more() {
+			var size int
+			records, size, log.err = log.pending.read(&log.at, min(room, r.limits.perPartition))
+			room -= size
+			r.turn++
+			log.turn = r.turn
+		}
+		log.ended = log.err != nil
+		if log.ended || !log.pending.more() {
+			log.pending = stretch{}
+		}
+		if log.ended || log.at.offset > from {
+			err := partitionError(log.TopicPartition, log.err)
+			batches = append(batches, kafka.Batch{
+				TopicPartition: log.TopicPartition, Records: records, Next: log.at.offset, Err: err,
+			})
+		}
+	}
+	return batches
+}

@@ -1,0 +1,74 @@
+package kafkago
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/segmentio/kafka-go/protocol/fetch"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// place is how far a log has been read.
+type place struct {
+	offset int64
+	epoch  int32 // the leader epoch of the batch before offset; -1 if none was read
+}
+
+// stretch is what one fetch returned of one log. It is decoded a part at a time, since it may be compressed.
+type stretch struct {
+	data     []byte
+	aborted  []fetch.ResponseTransaction // those not yet reached, by first offset
+	aborting map[int64]bool              // producers between an aborted transaction's first offset and its marker
+}
+
+func newStretch(data []byte, aborted []fetch.ResponseTransaction) stretch {
+	slices.SortFunc(aborted, func(a, b fetch.ResponseTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	return stretch{data, aborted, make(map[int64]bool)}
+}
+
+func (s *stretch) more() bool { return wholeBatch(s.data) > 0 }
+
+// read returns the committed records of whole batches, about limit bytes of them, and moves at past those batches.
+// A bad batch fails only a call that starts with it, so the records before it are delivered.
+func (s *stretch) read(at *place, limit int) (records []kafka.Record, size int, err error) {
+	for start := at.offset; s.more() && (size < limit || at.offset == start); {
+		length := wholeBatch(s.data)
+		batch, err := parseBatch(s.data[:length])
+		longer, n := records, 0
+		if err == nil {
+			longer, n, err = s.appendCommitted(records, &batch, at.offset)
+		}
+		if err != nil && at.offset == start {
+			return nil, 0, fmt.Errorf("%w at offset %d: %w", errUnreadable, at.offset, err)
+		} else if err != nil {
+			break
+		}
+		records, size, s.data = longer, size+n, s.data[length:]
+		if batch.last >= at.offset {
+			*at = place{batch.last + 1, batch.leaderEpoch}
+		}
+	}
+	return records, size, nil
+}
+
+func (s *stretch) appendCommitted(records []kafka.Record, b *recordBatch, from int64) ([]kafka.Record, int, error) {
+	for len(s.aborted) > 0 && s.aborted[0].FirstOffset <= b.last {
+		s.aborting[s.aborted[0].ProducerID] = true
+		s.aborted = s.aborted[1:]
+	}
+	switch {
+	case b.attributes.Control():
+		// A marker's key is a version and a type of two bytes each, and type 0 is an abort.
+		markers, _, err := b.appendRecords(nil, b.first)
+		if len(markers) > 0 && len(markers[0].Key) >= 4 && bytes.Equal(markers[0].Key[2:4], []byte{0, 0}) {
+			delete(s.aborting, b.producerID)
+		}
+		return records, 0, err
+	case b.attributes.Transactional() && s.aborting[b.producerID]:
+		return records, 0, nil
+	}
+	return b.appendRecords(records, from)
+}
