@@ -1,0 +1,180 @@
+package franz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// admin makes the requests that concern topics and logs.
+type admin struct {
+	conn         *conn
+	decompressor kgo.Decompressor
+}
+
+func (a *admin) Topic(ctx context.Context, name string) (kafka.Topic, error) {
+	topic, err := retry(ctx, patience, func() (kafka.Topic, error) {
+		meta, err := a.metadata(ctx, name, 0)
+		if err != nil {
+			return kafka.Topic{}, err
+		}
+		topic := kafka.Topic{Name: name, ID: meta.TopicID, Partitions: int32(len(meta.Partitions))}
+		topic.Replicas = int16(len(meta.Partitions[0].Replicas))
+		topic.Configs, err = a.configs(ctx, name)
+		return topic, err
+	})
+	return topic, explain("topic", name, err)
+}
+
+// metadata describes a topic, with at least one partition, from an answer no older than maxAge.
+func (a *admin) metadata(ctx context.Context, name string, maxAge time.Duration) (*kmsg.MetadataResponseTopic, error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	var resp *kmsg.MetadataResponse
+	var err error
+	if maxAge > 0 {
+		resp, err = a.conn.RequestCachedMetadata(ctx, req, maxAge)
+	} else {
+		resp, err = req.RequestWith(ctx, a.conn)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(resp.Topics) != 1 {
+		return nil, errIncomplete
+	}
+	topic := &resp.Topics[0]
+	switch err := kerr.ErrorForCode(topic.ErrorCode); {
+	case errors.Is(err, kerr.UnknownTopicOrPartition) && maxAge == 0:
+		return nil, errNoTopic
+	case err != nil:
+		return nil, err
+	case len(topic.Partitions) == 0:
+		return nil, kerr.LeaderNotAvailable
+	}
+	return topic, nil
+}
+
+var errIncomplete = errors.New("the broker's answer does not match the request")
+
+func (a *admin) configs(ctx context.Context, name string) (map[string]string, error) {
+	req := kmsg.NewPtrDescribeConfigsRequest()
+	req.Resources = []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name},
+	}
+	resp, err := req.RequestWith(ctx, a.conn)
+	if err != nil {
+		return nil, err
+	}
+	if len(resp.Resources) != 1 {
+		return nil, errIncomplete
+	}
+	resource := resp.Resources[0]
+	if err := brokerError(resource.ErrorCode, resource.ErrorMessage); err != nil {
+		if denied(err) {
+			return nil, nil //nolint:nilnil // Settings that may not be described are nil.
+		}
+		return nil, err
+	}
+	configs := make(map[string]string, len(resource.Configs))
+	for _, c := range resource.Configs {
+		if c.Value != nil {
+			configs[c.Name] = *c.Value
+		}
+	}
+	return configs, nil
+}
+
+func (a *admin) CreateTopic(
+	ctx context.Context, name string, partitions int32, replication int16, configs map[string]string,
+) error {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: replication}
+	for key, value := range configs {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
+	}
+	err := insist(ctx, func() error {
+		req := kmsg.NewPtrCreateTopicsRequest()
+		req.Topics = []kmsg.CreateTopicsRequestTopic{topic}
+		resp, err := req.RequestWith(ctx, a.conn)
+		if err != nil {
+			return err
+		}
+		if len(resp.Topics) != 1 {
+			return errIncomplete
+		}
+		return brokerError(resp.Topics[0].ErrorCode, resp.Topics[0].ErrorMessage)
+	})
+	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		return explain("creating topic", name, err)
+	}
+	// The controller answers before the brokers know of the topic.
+	return explain("creating topic", name, insist(ctx, func() error {
+		_, err := a.metadata(ctx, name, 0)
+		if errors.Is(err, errNoTopic) {
+			return kerr.UnknownTopicOrPartition
+		}
+		return err
+	}))
+}
+
+func (a *admin) Bounds(ctx context.Context, tp kafka.TopicPartition) (start, end int64, err error) {
+	const earliest, latest = -2, -1
+	err = a.askLeader(ctx, tp, func(leader kmsg.Requestor, epoch int32) (err error) {
+		if start, err = listOffset(ctx, leader, tp, epoch, earliest); err == nil {
+			end, err = listOffset(ctx, leader, tp, epoch, latest)
+		}
+		return err
+	})
+	return start, end, explain("partition", tp.String(), err)
+}
+
+func listOffset(
+	ctx context.Context, leader kmsg.Requestor, tp kafka.TopicPartition, epoch int32, timestamp int64,
+) (int64, error) {
+	partition := kmsg.NewListOffsetsRequestTopicPartition()
+	partition.Partition, partition.CurrentLeaderEpoch, partition.Timestamp = tp.Partition, epoch, timestamp
+	req := kmsg.NewPtrListOffsetsRequest()
+	req.Topics = []kmsg.ListOffsetsRequestTopic{
+		{Topic: tp.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}},
+	}
+	resp, err := req.RequestWith(ctx, leader)
+	if err != nil {
+		return 0, err
+	}
+	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return 0, errIncomplete
+	}
+	answer := resp.Topics[0].Partitions[0]
+	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
+}
+
+// askLeader makes a request of a partition's leader, and looks the leader up afresh after any failure.
+func (a *admin) askLeader(ctx context.Context, tp kafka.TopicPartition, ask func(kmsg.Requestor, int32) error) error {
+	attempt := func(maxAge time.Duration) error {
+		topic, err := a.metadata(ctx, tp.Topic, maxAge)
+		if err != nil {
+			return err
+		}
+		for _, p := range topic.Partitions {
+			if p.Partition != tp.Partition {
+				continue
+			}
+			if p.Leader < 0 {
+				return kerr.LeaderNotAvailable
+			}
+			return ask(a.conn.Broker(int(p.Leader)), p.LeaderEpoch)
+		}
+		return fmt.Errorf("%w: the topic has %d partitions", errNoTopic, len(topic.Partitions))
+	}
+	if err := attempt(time.Minute); err == nil || denied(err) {
+		return err
+	}
+	return insist(ctx, func() error { return attempt(0) })
+}

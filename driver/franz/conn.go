@@ -1,0 +1,91 @@
+package franz
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// dialer makes a member's franz-go clients.
+type dialer struct {
+	settings
+	life context.Context // ends when the member's client is closed
+}
+
+// conn is a franz-go client that closes without waiting for a broker, and tells when one turns it away.
+type conn struct {
+	*kgo.Client
+	cancel context.CancelFunc
+	close  func()
+
+	mu      sync.Mutex
+	onAlarm context.CancelCauseFunc
+}
+
+func (d *dialer) open(role ...kgo.Opt) (*conn, error) {
+	if d.life.Err() != nil {
+		return nil, kgo.ErrClientClosed
+	}
+	ctx, cancel := context.WithCancel(d.life)
+	c := &conn{cancel: cancel}
+	own := []kgo.Opt{kgo.WithContext(ctx), kgo.WithHooks(c)}
+	// The logger comes first, so that the user's may replace it.
+	log := []kgo.Opt{kgo.WithLogger(logger{ctx, d.Logger})}
+	var err error
+	if c.Client, err = kgo.NewClient(slices.Concat(log, d.common, role, own)...); err != nil {
+		cancel()
+		return nil, err
+	}
+	c.close = sync.OnceFunc(func() {
+		cancel()
+		c.Close()
+	})
+	return c, nil
+}
+
+// watch returns a context that also ends, with the denial as its cause, if a broker refuses our credentials or we its
+// certificate. Where franz-go works in the background, it would retry that in silence. One caller watches at a time.
+func (c *conn) watch(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.onAlarm = cancel
+	return ctx, cancel
+}
+
+// OnBrokerConnect implements kgo.HookBrokerConnect.
+func (c *conn) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.onAlarm != nil && denied(err) {
+		c.onAlarm(err)
+	}
+}
+
+// logger passes on franz-go's errors as warnings and its chatter at debug level, but not its trace of every request.
+type logger struct {
+	life context.Context
+	log  *slog.Logger
+}
+
+func (l logger) Level() kgo.LogLevel {
+	if l.log.Enabled(l.life, slog.LevelDebug) {
+		return kgo.LogLevelInfo
+	}
+	return kgo.LogLevelError
+}
+
+func (l logger) Log(level kgo.LogLevel, msg string, keyvals ...any) {
+	switch {
+	case l.life.Err() != nil || level > kgo.LogLevelInfo: // Closing fails all that is in flight, which is no news.
+	case level == kgo.LogLevelError:
+		l.log.Warn("franz-go: "+msg, keyvals...)
+	default:
+		l.log.Debug("franz-go: "+msg, keyvals...)
+	}
+}

@@ -1,0 +1,97 @@
+package franz
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/perkey/perkey/driver"
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// Driver returns the franz-go driver. The options go to every franz-go client that it makes: use them for such things
+// as a client ID, a rack, a dialer, hooks or another SASL mechanism. Settings that perkey's guarantees rest on come
+// after them, and win. Do not pass options that name topics, a group or a transactional ID.
+func Driver(opts ...kgo.Opt) driver.Driver {
+	return franz{opts: slices.Clone(opts)}
+}
+
+type franz struct {
+	opts []kgo.Opt
+}
+
+func (f franz) Check(config kafka.Config) error {
+	_, err := f.settings(config)
+	return err
+}
+
+func (f franz) Open(config kafka.Config) (kafka.Client, error) {
+	s, err := f.settings(config)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	d := &dialer{settings: s, life: ctx}
+	requests, err := d.open(requestOptions()...)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	a := &admin{conn: requests, decompressor: kgo.DefaultDecompressor()}
+	g := &group{dialer: d, conn: requests}
+	return &client{admin: a, group: g, producer: newProducer(d, a, g), dialer: d, cancel: cancel}, nil
+}
+
+// settings is a configuration that franz-go accepts in each of the roles that a member gives it.
+type settings struct {
+	kafka.Config
+	common      []kgo.Opt
+	compression kgo.CompressionCodec
+}
+
+func (f franz) settings(config kafka.Config) (s settings, err error) {
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	s.Config = config
+	if s.common, err = commonOptions(config, f.opts); err != nil {
+		return s, err
+	}
+	if s.compression, err = compression(config.Compression); err != nil {
+		return s, err
+	}
+	roles := [][]kgo.Opt{requestOptions(), readerOptions(), s.producerOptions()}
+	if config.Group != "" {
+		roles = append(roles, s.groupOptions())
+	}
+	for _, role := range roles {
+		if err := kgo.ValidateOpts(slices.Concat(s.common, role)...); err != nil {
+			return s, fmt.Errorf("franz-go refuses the configuration: %w", err)
+		}
+	}
+	return s, nil
+}
+
+// client is a kafka.Client and a kafka.Transactor.
+type client struct {
+	*admin
+	*group
+	*producer
+	dialer *dialer
+	cancel context.CancelFunc
+}
+
+var _ kafka.Transactor = (*client)(nil)
+
+func (c *client) NewReader() (kafka.Reader, error) {
+	return newReader(c.dialer, c.admin)
+}
+
+func (c *client) Close() {
+	c.cancel()
+	c.discard()
+	c.admin.conn.close()
+}

@@ -1,0 +1,137 @@
+package franz
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// group is a member's side of its group. Commits go round the franz-go client that holds the membership, which would
+// make them wait for a rebalance and stamp them with a generation of its own choosing.
+type group struct {
+	dialer     *dialer
+	conn       *conn // for commits and leaving
+	membership atomic.Pointer[membership]
+}
+
+func (g *group) explain(err error) error {
+	return explain("group", g.dialer.Group, err)
+}
+
+func (g *group) instanceID() *string {
+	if g.dialer.InstanceID == "" {
+		return nil
+	}
+	return &g.dialer.InstanceID
+}
+
+func (g *group) Join(ctx context.Context, listener kafka.Listener, balancer kafka.Balancer) error {
+	m := &membership{config: g.dialer.Config, listener: listener, balancer: balancer, owned: partitionSet{}}
+	opts := append(g.dialer.groupOptions(),
+		kgo.OnPartitionsAssigned(m.assigned), kgo.OnPartitionsRevoked(m.revoked), kgo.OnPartitionsLost(m.lost))
+	if !g.dialer.ServerAssignment {
+		opts = append(opts, kgo.Balancers(m.protocols()...))
+	}
+	var err error
+	if m.conn, err = g.dialer.open(opts...); err != nil {
+		return g.explain(err)
+	}
+	if !g.membership.CompareAndSwap(nil, m) {
+		m.conn.close()
+		return g.explain(errors.New("this client has joined before"))
+	}
+	watched, stop := m.conn.watch(ctx)
+	defer stop(nil)
+	// franz-go joins once it has topics, and by now the callbacks can find their client.
+	m.conn.AddConsumeTopics(g.dialer.Topics...)
+
+	err = g.follow(watched, m.conn)
+	m.stop()
+	if ctx.Err() != nil {
+		return nil
+	}
+	m.loseAll()
+	return err
+}
+
+// follow waits for an error that rejoining cannot mend. franz-go reports errors as fetches, and rejoins by itself.
+func (g *group) follow(ctx context.Context, c *conn) error {
+	for ctx.Err() == nil {
+		for _, failed := range c.PollFetches(ctx).Errors() {
+			err := g.explain(failed.Err)
+			if failed.Topic != "" {
+				err = explain("topic", failed.Topic, failed.Err)
+			}
+			if kafka.Fatal(err) || errors.Is(err, kgo.ErrClientClosed) {
+				return err
+			}
+		}
+	}
+	return g.explain(context.Cause(ctx))
+}
+
+func (g *group) Generation() kafka.Generation {
+	if m := g.membership.Load(); m != nil {
+		return m.generation()
+	}
+	return kafka.Generation{}
+}
+
+func (g *group) Rebalance() {
+	if m := g.membership.Load(); m != nil {
+		m.conn.ForceRebalance()
+	}
+}
+
+func (g *group) Leave(ctx context.Context) error {
+	m := g.membership.Load()
+	if m == nil {
+		return nil
+	}
+	var err error
+	switch member, _ := m.conn.GroupMetadata(); {
+	case member == "":
+	case g.dialer.ServerAssignment:
+		err = g.leaveWithHeartbeat(ctx, member)
+	case g.dialer.InstanceID == "":
+		err = g.leaveClassic(ctx, member)
+	}
+	if isAny(err, kerr.UnknownMemberID, kerr.GroupIDNotFound) {
+		return nil
+	}
+	return g.explain(err)
+}
+
+func (g *group) leaveClassic(ctx context.Context, member string) error {
+	req := kmsg.NewPtrLeaveGroupRequest()
+	req.Group, req.MemberID = g.dialer.Group, member
+	req.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member}}
+	resp, err := req.RequestWith(ctx, g.conn)
+	if err != nil {
+		return err
+	}
+	if resp.ErrorCode == 0 && len(resp.Members) > 0 {
+		return kerr.ErrorForCode(resp.Members[0].ErrorCode)
+	}
+	return kerr.ErrorForCode(resp.ErrorCode)
+}
+
+func (g *group) leaveWithHeartbeat(ctx context.Context, member string) error {
+	const forGood, forNow = -1, -2
+	req := kmsg.NewPtrConsumerGroupHeartbeatRequest()
+	req.Group, req.MemberID, req.InstanceID, req.MemberEpoch = g.dialer.Group, member, g.instanceID(), forGood
+	if req.InstanceID != nil {
+		req.MemberEpoch = forNow
+	}
+	resp, err := req.RequestWith(ctx, g.conn)
+	if err != nil {
+		return err
+	}
+	return brokerError(resp.ErrorCode, resp.ErrorMessage)
+}

@@ -1,0 +1,145 @@
+package franz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+func (g *group) Commit(ctx context.Context, gen kafka.Generation, commits []kafka.Commit) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	return g.commit(ctx, gen, func() error {
+		req := kmsg.NewPtrOffsetCommitRequest()
+		req.Group, req.InstanceID = g.dialer.Group, g.instanceID()
+		req.MemberID, req.Generation = gen.Member, gen.Number
+		for name, commits := range commitsByTopic(commits) {
+			topic := kmsg.OffsetCommitRequestTopic{Topic: name}
+			for _, c := range commits {
+				topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{
+					Partition: c.Partition, Offset: c.Offset, LeaderEpoch: -1, Metadata: &c.Metadata,
+				})
+			}
+			req.Topics = append(req.Topics, topic)
+		}
+		resp, err := req.RequestWith(ctx, g.conn)
+		if err != nil {
+			return err
+		}
+		var answers verdicts
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				answers.add(t.Topic, p.Partition, p.ErrorCode)
+			}
+		}
+		return answers.result(len(commits))
+	})
+}
+
+// commit sends either kind of commit.
+func (g *group) commit(ctx context.Context, gen kafka.Generation, send func() error) error {
+	// A broker takes a commit that names no member for an operator's, and does not fence it.
+	if gen.Member == "" || gen.Number <= 0 {
+		return g.explain(kerr.UnknownMemberID)
+	}
+	err := insist(ctx, send)
+	// A static member that has rejoined under a new member ID is fenced by none but itself.
+	if errors.Is(err, kerr.FencedInstanceID) && gen.Member != g.Generation().Member {
+		err = kerr.UnknownMemberID
+	}
+	return g.explain(err)
+}
+
+func commitsByTopic(commits []kafka.Commit) map[string][]kafka.Commit {
+	topics := map[string][]kafka.Commit{}
+	for _, c := range commits {
+		topics[c.Topic] = append(topics[c.Topic], c)
+	}
+	return topics
+}
+
+// verdicts sums up a response that has an error code for each partition.
+type verdicts struct {
+	count int
+	err   error
+}
+
+func (v *verdicts) add(topic string, partition int32, code int16) {
+	v.count++
+	// What retrying cannot mend is the one to report.
+	if err := kerr.ErrorForCode(code); err != nil && (v.err == nil || kerr.IsRetriable(v.err)) {
+		v.err = fmt.Errorf("partition %s/%d: %w", topic, partition, err)
+	}
+}
+
+func (v *verdicts) result(asked int) error {
+	if v.err == nil && v.count < asked {
+		return errIncomplete
+	}
+	return v.err
+}
+
+func (g *group) Committed(
+	ctx context.Context, tps []kafka.TopicPartition, stable bool,
+) (map[kafka.TopicPartition]kafka.Commit, error) {
+	if len(tps) == 0 {
+		return map[kafka.TopicPartition]kafka.Commit{}, nil // A request for no topics would fetch them all.
+	}
+	for {
+		commits, err := retry(ctx, patience, func() (map[kafka.TopicPartition]kafka.Commit, error) {
+			return g.fetchOffsets(ctx, tps, stable)
+		})
+		if !errors.Is(err, kerr.UnstableOffsetCommit) {
+			return commits, g.explain(err)
+		}
+	}
+}
+
+func (g *group) fetchOffsets(
+	ctx context.Context, tps []kafka.TopicPartition, stable bool,
+) (map[kafka.TopicPartition]kafka.Commit, error) {
+	asked := kmsg.NewOffsetFetchRequestGroup()
+	asked.Group = g.dialer.Group
+	for topic, partitions := range byTopic(tps) {
+		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic, Partitions: partitions})
+	}
+	req := kmsg.NewPtrOffsetFetchRequest()
+	req.Groups, req.RequireStable = []kmsg.OffsetFetchRequestGroup{asked}, stable
+	resp, err := req.RequestWith(ctx, g.conn)
+	if err == nil && len(resp.Groups) != 1 {
+		err = errIncomplete
+	}
+	if err == nil {
+		err = kerr.ErrorForCode(resp.Groups[0].ErrorCode)
+	}
+	commits := map[kafka.TopicPartition]kafka.Commit{}
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return commits, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var answers verdicts
+	for _, t := range resp.Groups[0].Topics {
+		for _, p := range t.Partitions {
+			answers.add(t.Topic, p.Partition, p.ErrorCode)
+			c := kafka.Commit{TopicPartition: kafka.TopicPartition{Topic: t.Topic, Partition: p.Partition}, Offset: p.Offset}
+			if p.Metadata != nil {
+				c.Metadata = *p.Metadata
+			}
+			if c.Offset >= 0 {
+				commits[c.TopicPartition] = c
+			}
+		}
+	}
+	if err := answers.result(len(tps)); err != nil {
+		return nil, err
+	}
+	return commits, nil
+}

@@ -1,0 +1,171 @@
+package franz
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// reader is a franz-go consumer outside any group.
+type reader struct {
+	conn    *conn
+	admin   *admin
+	cursors map[kafka.TopicPartition]*cursor // the partitions that are being read
+	doubts  doubts
+
+	batches []kafka.Batch
+	arena   arena
+}
+
+type cursor struct {
+	start, next int64
+	paused      bool
+	begun       bool // franz-go has delivered something since the assignment
+}
+
+func newReader(d *dialer, a *admin) (kafka.Reader, error) {
+	r := &reader{admin: a, cursors: map[kafka.TopicPartition]*cursor{}}
+	r.doubts.due = map[kafka.TopicPartition]time.Time{}
+	var err error
+	if r.conn, err = d.open(append(readerOptions(), kgo.WithHooks(&r.doubts))...); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *reader) Assign(offsets map[kafka.TopicPartition]int64) {
+	r.Unassign(slices.Collect(maps.Keys(offsets)))
+	starts := map[string]map[int32]kgo.Offset{}
+	for tp, offset := range offsets {
+		r.cursors[tp] = &cursor{start: offset, next: offset}
+		if starts[tp.Topic] == nil {
+			starts[tp.Topic] = map[int32]kgo.Offset{}
+		}
+		starts[tp.Topic][tp.Partition] = kgo.NoResetOffset().At(offset)
+		if leader, _, _ := r.conn.PartitionLeader(tp.Topic, tp.Partition); leader < 0 {
+			r.doubts.raise(tp, quiet)
+		}
+	}
+	r.conn.AddConsumePartitions(starts)
+}
+
+func (r *reader) Unassign(tps []kafka.TopicPartition) {
+	var known []kafka.TopicPartition
+	for _, tp := range tps {
+		if r.cursors[tp] != nil {
+			known = append(known, tp)
+			delete(r.cursors, tp)
+		}
+	}
+	if len(known) > 0 {
+		r.conn.RemoveConsumePartitions(byTopic(known))
+		// In franz-go, a pause outlives the assignment.
+		r.conn.ResumeFetchPartitions(byTopic(known))
+	}
+}
+
+func (r *reader) Pause(tps []kafka.TopicPartition) {
+	if changed := r.setPaused(tps, true); len(changed) > 0 {
+		r.conn.PauseFetchPartitions(changed)
+	}
+}
+
+func (r *reader) Resume(tps []kafka.TopicPartition) {
+	if changed := r.setPaused(tps, false); len(changed) > 0 {
+		r.conn.ResumeFetchPartitions(changed)
+	}
+}
+
+func (r *reader) setPaused(tps []kafka.TopicPartition, paused bool) map[string][]int32 {
+	var changed []kafka.TopicPartition
+	for _, tp := range tps {
+		if c := r.cursors[tp]; c != nil && c.paused != paused {
+			c.paused = paused
+			changed = append(changed, tp)
+		}
+	}
+	return byTopic(changed)
+}
+
+func (r *reader) Limit(total, perPartition int) {
+	const most = 50 << 20 // half of the largest response that franz-go takes
+	total = min(max(total, 1), most)
+	r.conn.UpdateFetchMaxBytes(int32(total), int32(min(max(perPartition, 1), total)))
+}
+
+func (r *reader) Poll(ctx context.Context) []kafka.Batch {
+	clear(r.batches)
+	r.batches = r.batches[:0]
+	r.arena.reset()
+	for len(r.batches) == 0 && ctx.Err() == nil && r.conn.Context().Err() == nil {
+		r.poll(ctx)
+		r.settleDoubts(ctx)
+	}
+	return r.batches
+}
+
+// poll takes what franz-go has fetched, waiting only so long that doubts are settled in time.
+func (r *reader) poll(ctx context.Context) {
+	wait, cancel := context.WithTimeout(ctx, quiet/2)
+	defer cancel()
+	wait, stop := r.conn.watch(wait)
+	defer stop(nil)
+	fetches := r.conn.PollFetches(wait)
+	if err := context.Cause(wait); denied(err) {
+		r.fail("", -1, err)
+	}
+	// Errors go first: franz-go lists a truncation after the records that it read from the rewound offset.
+	eachPartition(fetches, func(t kgo.FetchTopic, p kgo.FetchPartition) {
+		if p.Err != nil && !errors.Is(p.Err, wait.Err()) {
+			r.diagnose(ctx, t, p)
+		}
+	})
+	eachPartition(fetches, r.deliver)
+}
+
+func eachPartition(fetches kgo.Fetches, visit func(kgo.FetchTopic, kgo.FetchPartition)) {
+	for _, fetch := range fetches {
+		for _, t := range fetch.Topics {
+			for _, p := range t.Partitions {
+				visit(t, p)
+			}
+		}
+	}
+}
+
+func (r *reader) deliver(t kgo.FetchTopic, p kgo.FetchPartition) {
+	tp := kafka.TopicPartition{Topic: t.Topic, Partition: p.Partition}
+	c := r.cursors[tp]
+	if c == nil || len(p.Records) == 0 {
+		return
+	}
+	if err := c.begin(p); err != nil {
+		r.fail(tp.Topic, tp.Partition, err)
+		return
+	}
+	c.next = max(c.next, p.Records[len(p.Records)-1].Offset+1)
+	r.batches = append(r.batches, kafka.Batch{TopicPartition: tp, Records: r.arena.convert(p.Records), Next: c.next})
+	if c.next < p.LastStableOffset {
+		r.doubts.raise(tp, quiet)
+	} else {
+		r.doubts.drop(tp)
+	}
+}
+
+func (r *reader) Close() {
+	r.conn.close()
+}
+
+func byTopic(tps []kafka.TopicPartition) map[string][]int32 {
+	topics := map[string][]int32{}
+	for _, tp := range tps {
+		topics[tp.Topic] = append(topics[tp.Topic], tp.Partition)
+	}
+	return topics
+}
