@@ -32,7 +32,18 @@ type conn struct {
 	lastUsed time.Time
 }
 
-func connect(ctx context.Context, dialer *kafkago.Dialer, address string) (*conn, error) {
+// connect tells wrong credentials from a restart. Some brokers hang up on them instead of answering, and so does a
+// broker that is stopping, but only the first kind is there to do it again.
+func connect(ctx context.Context, dialer *kafkago.Dialer, address string) (c *conn, err error) {
+	for range 3 {
+		if c, err = connectOnce(ctx, dialer, address); !errors.Is(err, errHungUp) {
+			return c, err
+		}
+	}
+	return nil, fmt.Errorf("%w: %w", kafka.ErrDenied, err)
+}
+
+func connectOnce(ctx context.Context, dialer *kafkago.Dialer, address string) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialer.Timeout)
 	defer cancel()
 	host, port, err := net.SplitHostPort(address)
@@ -130,7 +141,11 @@ func (c *conn) authenticate(ctx context.Context, mechanism sasl.Mechanism) error
 	session, reply, err := mechanism.Start(ctx)
 	for done := false; err == nil && !done; {
 		var res *saslauthenticate.Response
-		if res, err = roundTrip[*saslauthenticate.Response](c, &saslauthenticate.Request{AuthBytes: reply}); err != nil {
+		res, err = roundTrip[*saslauthenticate.Response](c, &saslauthenticate.Request{AuthBytes: reply})
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			err = errHungUp
+		}
+		if err != nil {
 			break
 		}
 		if err = brokerError(res.ErrorCode); err != nil {

@@ -17,6 +17,7 @@ var (
 	// errUnreadable is a stored batch that fetching again cannot mend.
 	errUnreadable = errors.New("unreadable record batch")
 	errNoAnswer   = errors.New("the broker left it out of its response")
+	errHungUp     = errors.New("the broker hung up on the credentials")
 )
 
 // brokerError returns the error that a response's code stands for, wrapped in perkey's own where there is one.

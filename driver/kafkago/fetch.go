@@ -21,7 +21,7 @@ const (
 	defaultPartitionBytes = 1 << 20
 
 	fetchVersion = 10
-	epochVersion = 2
+	epochVersion = 3
 )
 
 // fetchResponse is fetch.Response with the record batches left as bytes.
@@ -131,34 +131,36 @@ func (c *cluster) Fetch(ctx context.Context, tp kafka.TopicPartition, offset int
 // epochRequest and epochResponse are OffsetForLeaderEpoch, which kafka-go lacks.
 type (
 	epochRequest struct {
-		Topics []epochTopic `kafka:"min=v2,max=v2"`
+		ReplicaID int32        `kafka:"min=v3,max=v3"`
+		Topics    []epochTopic `kafka:"min=v3,max=v3"`
 	}
 	epochTopic struct {
-		Topic      string           `kafka:"min=v2,max=v2"`
-		Partitions []epochPartition `kafka:"min=v2,max=v2"`
+		Topic      string           `kafka:"min=v3,max=v3"`
+		Partitions []epochPartition `kafka:"min=v3,max=v3"`
 	}
 	epochPartition struct {
-		Partition          int32 `kafka:"min=v2,max=v2"`
-		CurrentLeaderEpoch int32 `kafka:"min=v2,max=v2"`
-		LeaderEpoch        int32 `kafka:"min=v2,max=v2"`
+		Partition          int32 `kafka:"min=v3,max=v3"`
+		CurrentLeaderEpoch int32 `kafka:"min=v3,max=v3"`
+		LeaderEpoch        int32 `kafka:"min=v3,max=v3"`
 	}
 	epochResponse struct {
-		ThrottleTimeMs int32 `kafka:"min=v2,max=v2"`
+		ThrottleTimeMs int32 `kafka:"min=v3,max=v3"`
 		Topics         []struct {
-			Topic      string `kafka:"min=v2,max=v2"`
+			Topic      string `kafka:"min=v3,max=v3"`
 			Partitions []struct {
-				ErrorCode   int16 `kafka:"min=v2,max=v2"`
-				Partition   int32 `kafka:"min=v2,max=v2"`
-				LeaderEpoch int32 `kafka:"min=v2,max=v2"`
-				EndOffset   int64 `kafka:"min=v2,max=v2"`
-			} `kafka:"min=v2,max=v2"`
-		} `kafka:"min=v2,max=v2"`
+				ErrorCode   int16 `kafka:"min=v3,max=v3"`
+				Partition   int32 `kafka:"min=v3,max=v3"`
+				LeaderEpoch int32 `kafka:"min=v3,max=v3"`
+				EndOffset   int64 `kafka:"min=v3,max=v3"`
+			} `kafka:"min=v3,max=v3"`
+		} `kafka:"min=v3,max=v3"`
 	}
 )
 
 // checkTruncation asks a new leader whether its log still has all that was read from the old one.
 func (c *cluster) checkTruncation(ctx context.Context, address string, part *fetchPart) error {
-	req := epochRequest{[]epochTopic{{part.Topic, []epochPartition{{part.Partition, part.leaderEpoch, part.from.epoch}}}}}
+	partition := epochPartition{part.Partition, part.leaderEpoch, part.from.epoch}
+	req := epochRequest{ReplicaID: -1, Topics: []epochTopic{{part.Topic, []epochPartition{partition}}}}
 	var res epochResponse
 	err := c.exchange(ctx, address, requestTimeout, func(link *conn) error {
 		return typedTrip(link, protocol.OffsetForLeaderEpoch, epochVersion, req, &res)

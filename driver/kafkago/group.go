@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -152,10 +153,7 @@ func (g *group) beat(ctx context.Context, gen kafka.Generation, rebalancing chan
 
 // watch asks for a rebalance when partitions are added. Followers watch too, as a kafka-go leader by default does not.
 func (g *group) watch(ctx context.Context, partitions map[string]int) {
-	var topics []string
-	for topic := range partitions {
-		topics = append(topics, topic)
-	}
+	topics := slices.Collect(maps.Keys(partitions))
 	for g.cluster.pause(ctx, g.cluster.watchInterval) {
 		if _, now, err := g.describe(ctx, topics); err == nil && !maps.Equal(now, partitions) {
 			g.Rebalance()

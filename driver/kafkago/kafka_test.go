@@ -1,0 +1,11 @@
+//go:build kafka
+
+package kafkago
+
+import (
+	"testing"
+
+	"github.com/perkey/perkey/internal/kafkarig"
+)
+
+func TestOnKafka(t *testing.T) { testOn(t, kafkarig.Brokers(t)) }
