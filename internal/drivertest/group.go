@@ -1,0 +1,221 @@
+package drivertest
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+func groupTests() []func(*scene) {
+	return []func(*scene){
+		commitsAreReadBack, commitNeedsACurrentGeneration, oversizedMetadataIsReported,
+		handoverWaitsForRevoked, serverAssignedHandoverWaitsForRevoked, heartbeatsGoOnDuringRevoked,
+		evictedMemberLosesAllAndRejoins, addedPartitionsAreAssigned, impossibleSessionTimeoutIsInvalid,
+		staticMemberKeepsItsPlace, serverAssignedStaticMemberKeepsItsPlace, secondHolderOfAnInstanceIDFencesTheFirst,
+	}
+}
+
+func commitsAt(offset int64, tps ...kafka.TopicPartition) (commits []kafka.Commit) {
+	for _, tp := range tps {
+		commits = append(commits, kafka.Commit{TopicPartition: tp, Offset: offset})
+	}
+	return commits
+}
+
+func (s *scene) committed(client kafka.Client, tps ...kafka.TopicPartition) []kafka.Commit {
+	s.Helper()
+	commits, err := client.Committed(s.ctx, tps, true)
+	s.NoError(err)
+	var list []kafka.Commit
+	for _, tp := range tps {
+		if c, ok := commits[tp]; ok {
+			list = append(list, c)
+		}
+	}
+	s.Len(commits, len(list))
+	return list
+}
+
+func commitsAreReadBack(s *scene) {
+	tps := slices.Concat(s.topic(2), s.topic(1))
+	s.Empty(s.committed(s.open(), tps...), "the group does not exist yet")
+	m := s.join(reading(tps...))
+	s.share(3, m)
+	commits := []kafka.Commit{{TopicPartition: tps[0], Offset: 7, Metadata: "position"}, {TopicPartition: tps[2]}}
+	s.NoError(m.Commit(s.ctx, m.Generation(), commits))
+	s.Equal(commits, s.committed(m, tps...))
+	s.Empty(s.committed(m))
+
+	m.cancel()
+	s.NoError(m.ended())
+	s.NoError(m.Leave(s.ctx))
+	s.Equal(commits, s.committed(m, tps...), "leaving commits nothing")
+	groups, err := s.admin.DescribeGroups(s.ctx, s.group)
+	s.NoError(err)
+	s.Empty(groups[s.group].Members)
+}
+
+func commitNeedsACurrentGeneration(s *scene) {
+	tps := s.topic(2)
+	outsider := s.open()
+	s.ErrorIs(outsider.Commit(s.ctx, outsider.Generation(), commitsAt(1, tps...)), kafka.ErrStaleGeneration)
+	a := s.join(reading(tps...))
+	s.share(2, a)
+	old := a.Generation()
+	s.share(1, a, s.join(reading(tps...)))
+	s.ErrorIs(a.Commit(s.ctx, old, commitsAt(1, tps...)), kafka.ErrStaleGeneration)
+	s.Empty(s.committed(a, tps...))
+}
+
+func oversizedMetadataIsReported(s *scene) {
+	s.needKafka()
+	tp := s.topic(1)[0]
+	m := s.join(reading(tp))
+	s.share(1, m)
+	commits := []kafka.Commit{{TopicPartition: tp, Metadata: strings.Repeat("x", 4097)}}
+	s.ErrorIs(m.Commit(s.ctx, m.Generation(), commits), kafka.ErrMetadataTooLarge)
+}
+
+func handoverWaitsForRevoked(s *scene)               { handOver(s, moment, together) }
+func serverAssignedHandoverWaitsForRevoked(s *scene) { handOver(s, moment, serverAssigned) }
+
+func heartbeatsGoOnDuringRevoked(s *scene) {
+	s.needKafka() // A stock kfake takes no session this short.
+	handOver(s, 4*time.Second, func(c *kafka.Config) { c.SessionTimeout = 3 * time.Second })
+}
+
+// handOver has a member dwell in Revoked, and commit there, while another waits for the partitions.
+func handOver(s *scene, dwell time.Duration, mode option) {
+	tps := slices.Concat(s.topic(2), s.topic(2))
+	a := s.join(reading(tps...), mode)
+	s.share(4, a)
+	revoking, release := make(chan []kafka.TopicPartition, 1), make(chan struct{})
+	a.locked(func() {
+		a.onRevoke = func(tps []kafka.TopicPartition) {
+			a.locked(func() { a.onRevoke = nil })
+			revoking <- tps
+			select {
+			case <-release:
+			case <-s.ctx.Done():
+			}
+		}
+	})
+	b := s.join(reading(tps...), mode)
+	moving := take(s, "partitions are revoked", revoking)
+	<-s.within(dwell).Done()
+	s.NoError(a.Commit(s.ctx, a.Generation(), commitsAt(5, moving...)))
+	s.Empty(b.partitions())
+	close(release)
+
+	s.share(2, a, b)
+	s.Equal(commitsAt(5, b.partitions()[0]), s.committed(b, b.partitions()[0]))
+	owned := b.partitions()
+	s.Equal(owned[0].Partition, owned[1].Partition, "equal numbers stay together")
+	b.leave()
+	s.share(4, a)
+	s.await("the last member commits", func() bool { return a.Commit(s.ctx, a.Generation(), commitsAt(6, tps...)) == nil })
+	_, lost := a.history()
+	s.Empty(lost)
+}
+
+// evict removes a member from a classic group, as the end of its session would.
+func (s *scene) evict(member string) {
+	req := kmsg.NewPtrLeaveGroupRequest()
+	req.Group, req.Members = s.group, []kmsg.LeaveGroupRequestMember{{MemberID: member}}
+	resp, err := req.RequestWith(s.ctx, s.raw)
+	s.NoError(err)
+	s.NoError(kerr.ErrorForCode(resp.ErrorCode))
+	s.NoError(kerr.ErrorForCode(resp.Members[0].ErrorCode))
+}
+
+func evictedMemberLosesAllAndRejoins(s *scene) {
+	tps := s.topic(2)
+	m := s.join(reading(tps...))
+	s.share(2, m)
+	old := m.Generation()
+	s.evict(old.Member)
+	s.await("the member has a new generation", func() bool {
+		gen := m.Generation()
+		return gen != old && gen.Member != ""
+	})
+	revoked, lost := m.history()
+	s.ElementsMatch(tps, lost, "the loss comes before the new generation")
+	s.Empty(revoked)
+	s.share(2, m)
+	s.ErrorIs(m.Commit(s.ctx, old, commitsAt(1, tps...)), kafka.ErrStaleGeneration)
+	s.NoError(m.Commit(s.ctx, m.Generation(), commitsAt(1, tps...)))
+}
+
+func (s *scene) grow(topic string, partitions int) {
+	grown, err := s.admin.UpdatePartitions(s.ctx, partitions, topic)
+	s.NoError(err)
+	s.NoError(grown.Error())
+}
+
+func addedPartitionsAreAssigned(s *scene) {
+	tp := s.topic(1)[0]
+	m := s.join(reading(tp))
+	s.share(1, m)
+	s.produce(m, messages(tp, "a"))
+	f := s.reader(m, from(0, tp))
+	f.until(tp, 1)
+	s.grow(tp.Topic, 2)
+	s.share(2, m)
+
+	added := partitionsOf(tp.Topic, 2)[1]
+	s.await("the new partition is written", func() bool {
+		_, err := m.Produce(s.ctx, messages(added, "b"))
+		return err == nil
+	})
+	f.assign(from(0, added))
+	s.Equal([]string{"b"}, valuesOf(f.until(added, 1)))
+}
+
+func impossibleSessionTimeoutIsInvalid(s *scene) {
+	m := s.join(reading(s.topic(1)...), func(c *kafka.Config) { c.SessionTimeout = 24 * time.Hour })
+	s.ErrorIs(m.ended(), kafka.ErrInvalid)
+	s.ErrorContains(m.err, s.group)
+}
+
+func staticMemberKeepsItsPlace(s *scene)               { restartStatic(s, together) }
+func serverAssignedStaticMemberKeepsItsPlace(s *scene) { restartStatic(s, serverAssigned) }
+
+func restartStatic(s *scene, mode option) {
+	tps := s.topic(2)
+	a := s.join(reading(tps...), mode, static("a"))
+	s.share(2, a)
+	b := s.join(reading(tps...), mode, static("b"))
+	s.share(1, a, b)
+	had := a.partitions()
+	revoked, _ := b.history()
+
+	a.leave()
+	<-s.within(2 * moment).Done()
+	s.Len(b.partitions(), 1)
+	a = s.join(reading(tps...), mode, static("a"))
+	s.share(1, a, b)
+	s.Equal(had, a.partitions())
+	s.await("the member commits", func() bool { return a.Commit(s.ctx, a.Generation(), commitsAt(1, had...)) == nil })
+	revokedNow, lost := b.history()
+	s.Equal(revoked, revokedNow)
+	s.Empty(lost)
+}
+
+func secondHolderOfAnInstanceIDFencesTheFirst(s *scene) {
+	tps := s.topic(2)
+	first := s.join(reading(tps...), static("same"))
+	s.share(2, first)
+	gen := first.Generation()
+	second := s.join(reading(tps...), static("same"))
+	s.ErrorIs(first.ended(), kafka.ErrFenced)
+	_, lost := first.history()
+	s.ElementsMatch(tps, lost)
+	s.share(2, second)
+	s.Error(first.Commit(s.ctx, gen, commitsAt(1, tps...)))
+	s.Empty(s.committed(second, tps...))
+}

@@ -1,0 +1,108 @@
+package drivertest
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// These tests break a broker, so each has its own.
+func outageTests() []func(*scene) {
+	return []func(*scene){callsEndWithTheirContextWhenABrokerHangs, closeFailsWhatIsInFlight}
+}
+
+// stalled returns a member, in working order until its broker stopped answering.
+func (s *scene) stalled() (*member, *follower, kafka.TopicPartition) {
+	cluster := Fake(s.T, kfake.NumBrokers(1))
+	s = newScene(s.T, s.driver, cluster.ListenAddrs())
+	tp := s.createTopic(unique(), 1)[0]
+	m := s.join(reading(tp))
+	s.share(1, m)
+	s.produce(m, messages(tp, "a"))
+	f := s.reader(m, from(0, tp))
+	f.until(tp, 1)
+	cluster.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		return nil, nil, true
+	})
+	return m, f, tp
+}
+
+func calls(client kafka.Client, tp kafka.TopicPartition) map[string]func(context.Context) error {
+	gen := client.Generation()
+	return map[string]func(context.Context) error{
+		"CreateTopic": func(ctx context.Context) error { return client.CreateTopic(ctx, tp.Topic, 1, -1, nil) },
+		"Commit":      func(ctx context.Context) error { return client.Commit(ctx, gen, commitsAt(1, tp)) },
+		"Topic": func(ctx context.Context) error {
+			_, err := client.Topic(ctx, tp.Topic)
+			return err
+		},
+		"Bounds": func(ctx context.Context) error {
+			_, _, err := client.Bounds(ctx, tp)
+			return err
+		},
+		"Fetch": func(ctx context.Context) error {
+			_, err := client.Fetch(ctx, tp, 0)
+			return err
+		},
+		"Produce": func(ctx context.Context) error {
+			_, err := client.Produce(ctx, messages(tp, "b"))
+			return err
+		},
+		"Committed": func(ctx context.Context) error {
+			_, err := client.Committed(ctx, []kafka.TopicPartition{tp}, true)
+			return err
+		},
+	}
+}
+
+// prompt is well under any timeout that a client library might wait out.
+const prompt = 5 * time.Second
+
+func (s *scene) promptly(what string, do func()) {
+	s.Helper()
+	start := time.Now()
+	do()
+	s.Less(time.Since(start), prompt, what)
+}
+
+func callsEndWithTheirContextWhenABrokerHangs(s *scene) {
+	m, f, tp := s.stalled()
+	for name, call := range calls(m, tp) {
+		s.promptly(name, func() {
+			err := call(s.within(moment / 3))
+			s.Error(err, name)
+			s.False(kafka.Fatal(err), name)
+		})
+	}
+	s.promptly("the reader", func() {
+		f.assign(from(1, tp))
+		s.Empty(f.Poll(s.within(moment)))
+	})
+	s.promptly("leaving", func() {
+		m.cancel()
+		s.NoError(m.ended())
+		s.Error(m.Leave(s.within(moment)))
+	})
+}
+
+func closeFailsWhatIsInFlight(s *scene) {
+	m, f, tp := s.stalled()
+	all := calls(m, tp)
+	results := make(chan error, len(all))
+	for _, call := range all {
+		go func() { results <- call(s.ctx) }()
+	}
+	<-s.within(moment).Done()
+	s.promptly("closing", func() {
+		f.Close()
+		m.Close()
+		for range all {
+			s.Error(take(s, "the call returns", results))
+		}
+	})
+}

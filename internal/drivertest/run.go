@@ -1,0 +1,161 @@
+package drivertest
+
+import (
+	"context"
+	"crypto/rand"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/perkey/perkey/driver"
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// Run tests a driver against real or fake brokers, which others may share. It skips what the driver's Check refuses.
+func Run(t *testing.T, d driver.Driver, brokers []string) {
+	t.Helper()
+	for _, tests := range [][]func(*scene){
+		adminTests(), producerTests(), readerTests(), groupTests(), protocolTests(), transactionTests(), outageTests(),
+	} {
+		for _, test := range tests {
+			t.Run(nameOf(test), func(t *testing.T) {
+				t.Parallel()
+				test(newScene(t, d, brokers))
+			})
+		}
+	}
+}
+
+func nameOf(test func(*scene)) string {
+	name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
+	return name[strings.LastIndex(name, ".")+1:]
+}
+
+// Fake starts a kfake cluster that suits Run and lasts for the test.
+func Fake(t testing.TB, opts ...kfake.Opt) *kfake.Cluster {
+	t.Helper()
+	defaults := []kfake.Opt{
+		kfake.GroupMinSessionTimeout(time.Second),
+		kfake.BrokerConfigs(map[string]string{"group.consumer.heartbeat.interval.ms": "100"}),
+	}
+	cluster, err := kfake.NewCluster(append(defaults, opts...)...)
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	return cluster
+}
+
+const (
+	deadline = 45 * time.Second // for a whole test, on a busy machine
+	tick     = 10 * time.Millisecond
+	// moment is how long a test watches for what must not happen.
+	moment = 300 * time.Millisecond
+)
+
+// scene is one test's view of the cluster.
+type scene struct {
+	*testing.T
+	*require.Assertions
+	ctx     context.Context
+	driver  driver.Driver
+	brokers []string
+	group   string
+	raw     *kgo.Client
+	admin   *kadm.Client
+}
+
+func newScene(t *testing.T, d driver.Driver, brokers []string) *scene {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), deadline)
+	t.Cleanup(cancel)
+	s := &scene{T: t, Assertions: require.New(t), ctx: ctx, driver: d, brokers: brokers, group: unique()}
+	s.raw = s.plainClient()
+	s.admin = kadm.NewClient(s.raw)
+	return s
+}
+
+func unique() string {
+	return "drivertest-" + rand.Text()
+}
+
+func (s *scene) plainClient(opts ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(s.brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
+		kgo.MetadataMinAge(50 * time.Millisecond), kgo.DisableClientMetrics(),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
+	}, opts...)...)
+	s.NoError(err)
+	s.Cleanup(client.Close)
+	return client
+}
+
+// needKafka skips a test of something that kfake does not do as Kafka does.
+func (s *scene) needKafka() {
+	meta, err := s.admin.BrokerMetadata(s.ctx)
+	s.NoError(err)
+	if meta.Cluster == "kfake" {
+		s.Skip("needs real Kafka")
+	}
+}
+
+type option func(*kafka.Config)
+
+func (s *scene) config(opts ...option) kafka.Config {
+	config := kafka.Config{
+		Brokers: s.brokers, Logger: testLogger(), Group: s.group, Topics: []string{"unused"}, Compression: "none",
+		SessionTimeout: 10 * time.Second, RebalanceTimeout: 20 * time.Second,
+	}
+	for _, opt := range opts {
+		opt(&config)
+	}
+	return config
+}
+
+// open skips the test if the driver cannot do what it asks.
+func (s *scene) open(opts ...option) kafka.Client {
+	config := s.config(opts...)
+	if err := s.driver.Check(config); err != nil {
+		s.NoError(s.driver.Check(s.config()), "a driver must take the plainest configuration")
+		s.Skip(err)
+	}
+	client, err := s.driver.Open(config)
+	s.NoError(err)
+	s.Cleanup(client.Close)
+	return client
+}
+
+// within returns a context for a wait that is meant to run out.
+func (s *scene) within(limit time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(s.ctx, limit)
+	s.Cleanup(cancel)
+	return ctx
+}
+
+// await differs from Eventually in that the condition runs on the test's goroutine, and so may assert.
+func (s *scene) await(what string, condition func() bool) {
+	s.Helper()
+	for !condition() {
+		select {
+		case <-time.After(tick):
+		case <-s.ctx.Done():
+			s.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// take waits for a value.
+func take[T any](s *scene, what string, from <-chan T) (value T) {
+	s.Helper()
+	select {
+	case value = <-from:
+	case <-s.ctx.Done():
+		s.Fatalf("gave up waiting until %s", what)
+	}
+	return value
+}
