@@ -1,0 +1,190 @@
+package core
+
+import (
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/offsets"
+	"github.com/perkey/perkey/persistence"
+)
+
+// Cut is the effects that a partition has finished since its last cut, with the position that matches them.
+type Cut struct {
+	// Positions holds each input's. Position is nil for an input that the member does not own.
+	Positions []offsets.Snapshot
+	Outputs   []kafka.Message
+	// Writes holds only the last write of each entry.
+	Writes []persistence.Write
+	// The tasks that made each output and each write.
+	OutputOrigins, WriteOrigins []Origin
+
+	writers []writer
+	places  map[entry]int // in Writes, of every entry but the first that each key wrote
+	bytes   int
+}
+
+type writer struct {
+	key     *Key
+	version uint64
+}
+
+type entry struct {
+	key  *Key
+	name string
+}
+
+// CutOptions says how a cut stores its positions.
+type CutOptions struct {
+	// MetadataLimit and Series are as for offsets.Tracker.Snapshot.
+	MetadataLimit int
+	Series        uint64
+	// Always asks for a cut even if nothing has changed.
+	Always bool
+}
+
+// Cut returns what is finished, or nil if there is nothing new. It waits for no run. The next call must come after
+// Committed, and a cut that fails ends the epoch.
+func (p *Partition) Cut(options CutOptions) *Cut {
+	if p.phase == closed {
+		return nil
+	}
+	p.harvest()
+	if !options.Always && !p.changed() {
+		return nil
+	}
+	cut := p.open
+	p.open = p.member.cuts.Get().(*Cut)
+	cut.Positions = make([]offsets.Snapshot, len(p.Trackers))
+	for i, tracker := range p.Trackers {
+		if tracker != nil {
+			cut.Positions[i] = tracker.Snapshot(options.MetadataLimit, options.Series)
+		}
+	}
+	for i, w := range cut.writers {
+		cut.writers[i].version, w.key.firstWrite = w.key.written, 0
+	}
+	return cut
+}
+
+// Busy reports whether Cut may have something, now or without a further event.
+func (p *Partition) Busy() bool { return p.phase != closed && (p.running.len > 0 || p.changed()) }
+
+func (p *Partition) changed() bool {
+	for _, tracker := range p.Trackers {
+		if tracker != nil && tracker.Moved() {
+			return true
+		}
+	}
+	return p.open.bytes > 0
+}
+
+// Committed takes a cut back once the broker has it and the store has its writes.
+func (p *Partition) Committed(cut *Cut) {
+	if p.phase == closed {
+		return
+	}
+	for _, w := range cut.writers {
+		k := w.key
+		if k.stored = w.version; k.status != running {
+			k.prune()
+		}
+		if k.status == resting && k.head == nil {
+			p.reschedule(k)
+		}
+	}
+	p.watchDeadlines(cut.Writes)
+	p.chargeEffects(-cut.bytes)
+
+	const worthKeeping = 1 << 17
+	*cut = Cut{
+		Outputs: emptied(cut.Outputs, worthKeeping), OutputOrigins: cut.OutputOrigins[:0],
+		Writes: emptied(cut.Writes, worthKeeping), WriteOrigins: cut.WriteOrigins[:0],
+		writers: emptied(cut.writers, worthKeeping),
+	}
+	p.member.cuts.Put(cut)
+}
+
+func (k *Key) prune() {
+	if k.pruned < k.stored {
+		k.Local.State.Prune(k.stored)
+		k.pruned = k.stored
+	}
+}
+
+// harvest takes finished tasks out of runs that go on, so that none waits for a slow one after it.
+func (p *Partition) harvest() {
+	for k := p.running.first; k != nil; k = k.next {
+		p.accept(k.run)
+	}
+}
+
+func (p *Partition) accept(run *Run) {
+	if p.phase >= sealed {
+		return
+	}
+	k := run.Key
+	for finished := run.finished(); run.accepted < finished; run.accepted++ {
+		t := k.pop()
+		if len(t.Outputs)+len(t.Writes) > 0 {
+			p.chargeEffects(p.open.add(k, t))
+		}
+		if t.Input == NoInput {
+			p.wakes--
+		} else {
+			p.Trackers[t.Input].Finish(t.Offset)
+			p.finished++
+		}
+		if t.Fate == GiveUp {
+			p.member.Counts.GivenUp.Add(1)
+			p.Notify(Event{Kind: GaveUp, Task: t, Err: t.Cause})
+		}
+		k.since = p.now
+		p.discard(t)
+	}
+}
+
+// add takes a task's effect, and returns by how much the cut grew.
+func (c *Cut) add(k *Key, t *Task) int {
+	origin, before := t.origin(k), c.bytes
+	for i := range t.Outputs {
+		c.OutputOrigins = append(c.OutputOrigins, origin)
+		c.bytes += t.Outputs[i].Size()
+	}
+	c.Outputs = append(c.Outputs, t.Outputs...)
+	for _, w := range t.Writes {
+		if at := c.place(k, w.Name); at < len(c.Writes) {
+			c.bytes -= writeSize(c.Writes[at])
+			c.Writes[at], c.WriteOrigins[at] = w, origin
+		} else {
+			c.Writes, c.WriteOrigins = append(c.Writes, w), append(c.WriteOrigins, origin)
+		}
+		c.bytes += writeSize(w)
+		k.written = t.Version
+	}
+	return c.bytes - before
+}
+
+// place returns where an entry is among the writes, reserving their end if it is new.
+func (c *Cut) place(k *Key, name string) int {
+	if k.firstWrite == 0 {
+		k.firstWrite = len(c.Writes) + 1
+		c.writers = append(c.writers, writer{key: k})
+		return len(c.Writes)
+	}
+	if c.Writes[k.firstWrite-1].Name == name {
+		return k.firstWrite - 1
+	}
+	at, ok := c.places[entry{k, name}]
+	if !ok {
+		if c.places == nil {
+			c.places = map[entry]int{}
+		}
+		at = len(c.Writes)
+		c.places[entry{k, name}] = at
+	}
+	return at
+}
+
+func (p *Partition) chargeEffects(bytes int) {
+	p.charge(bytes)
+	p.effects += int64(bytes)
+	p.unsettledEffects += int64(bytes)
+}

@@ -1,0 +1,125 @@
+package core
+
+import (
+	"io"
+	"time"
+
+	"github.com/perkey/perkey/internal/state"
+)
+
+type status uint8
+
+const (
+	resting  status = iota // in no list: new, or waiting for a commit or a re-read
+	ready                  // has tasks and no run
+	running                // has a run
+	delayed                // waits for its retry, or for a former epoch's handler
+	held                   // its first task has failed for good
+	idle                   // has nothing, and lingers in case more comes
+	retiring               // its processors are to be closed
+)
+
+// Key is an ordering key that has work, or had some a moment ago.
+type Key struct {
+	Name string
+	// Anonymous marks the stand-in for a single task that has no ordering key.
+	Anonymous bool
+	status    status
+	// Local belongs to the key actor while the key has a run. It is nil until the actor needs it.
+	Local *Local
+
+	head, tail *Task
+	bytes      int
+	run        *Run
+	spill      *spill
+	prev, next *Key
+	// since is when the key last made progress or became idle, and until is when its delay ends.
+	since, until time.Duration
+
+	// Versions of its state: after the last finished task, in the store, and when the overlay was last pruned.
+	written, stored, pruned uint64
+	firstWrite              int // one more than its place in the open cut's writes
+}
+
+// Local is what a key keeps between runs.
+type Local struct {
+	State state.Overlay
+	// Processors holds the key's own processors by input, where it has any.
+	Processors []io.Closer
+}
+
+func (k *Key) hasProcessors() bool { return k.Local != nil && len(k.Local.Processors) > 0 }
+
+func (k *Key) push(t *Task) {
+	if k.head == nil {
+		k.head = t
+	} else {
+		k.tail.next = t
+	}
+	k.tail = t
+	k.bytes += t.Size()
+}
+
+func (k *Key) pushFront(t *Task) {
+	if k.head == nil {
+		k.tail = t
+	}
+	t.next, k.head = k.head, t
+	k.bytes += t.Size()
+}
+
+func (k *Key) pop() *Task {
+	t := k.head
+	if k.head = t.next; k.head == nil {
+		k.tail = nil
+	}
+	k.bytes -= t.Size()
+	return t
+}
+
+// keyList is a queue that links the keys themselves, since a key changes lists twice for every run.
+type keyList struct {
+	first, last *Key
+	len         int
+}
+
+func (l *keyList) push(k *Key) {
+	k.prev = l.last
+	if l.last == nil {
+		l.first = k
+	} else {
+		l.last.next = k
+	}
+	l.last = k
+	l.len++
+}
+
+func (l *keyList) remove(k *Key) {
+	if k.prev == nil {
+		l.first = k.next
+	} else {
+		k.prev.next = k.next
+	}
+	if k.next == nil {
+		l.last = k.prev
+	} else {
+		k.next.prev = k.prev
+	}
+	k.prev, k.next = nil, nil
+	l.len--
+}
+
+// keyHeap orders keys by the end of their delay, through container/heap.
+type keyHeap []*Key
+
+func (h keyHeap) Len() int           { return len(h) }
+func (h keyHeap) Less(i, j int) bool { return h[i].until < h[j].until }
+func (h keyHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *keyHeap) Push(k any)        { *h = append(*h, k.(*Key)) }
+
+func (h *keyHeap) Pop() any {
+	last := len(*h) - 1
+	k := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return k
+}

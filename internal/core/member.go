@@ -1,0 +1,73 @@
+package core
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// Member is what the partitions of one member share. It is safe for concurrent use.
+type Member struct {
+	Policy  Policy
+	Breaker *Breaker
+	Counts  Counts
+
+	budget int64
+	window int64 // how many runs may be out, counting those that wait for a goroutine
+
+	partitions atomic.Int64
+	running    atomic.Int64
+	bytes      atomic.Int64 // of tasks and effects
+	effects    atomic.Int64 // bytes of uncommitted effects
+
+	tasks, cuts sync.Pool
+}
+
+// Counts says what has become of tasks since the member started.
+type Counts struct {
+	Finished, Failures, GivenUp, Vanished atomic.Int64
+}
+
+// NewMember returns the shared state for a byte budget and a cap on handlers. The breaker may be nil.
+func NewMember(budget int64, concurrency int, policy Policy, breaker *Breaker) *Member {
+	// Twice the cap, so that a goroutine which ends a run finds the next without waiting for a partition actor.
+	m := &Member{Policy: policy, Breaker: breaker, budget: budget, window: max(2*int64(concurrency), 1024)}
+	m.tasks.New = func() any { return new(Task) }
+	m.cuts.New = func() any { return new(Cut) }
+	return m
+}
+
+// Bytes returns how much of the budget is in use.
+func (m *Member) Bytes() int64 { return m.bytes.Load() }
+
+// Clogged reports whether uncommitted effects fill their half of the budget, so that no task should start.
+func (m *Member) Clogged() bool { return m.effects.Load() > m.budget/2 }
+
+// CutDue reports whether effects have piled up so far that a cut should not wait for its interval.
+func (m *Member) CutDue() bool { return m.effects.Load() > m.budget/8 }
+
+func (m *Member) share(of int64) int64 { return of / max(1, m.partitions.Load()) }
+
+// Account is one partition's part of the budget, for one epoch. Whoever reads records charges it, and the partition
+// releases them. It is safe for concurrent use.
+type Account struct {
+	member *Member
+	bytes  atomic.Int64
+}
+
+// Charge adds bytes, or releases them if negative.
+func (a *Account) Charge(bytes int64) {
+	a.bytes.Add(bytes)
+	a.member.bytes.Add(bytes)
+}
+
+// limit lets a partition grow while the member has room, so that one busy partition can use most of the budget. The
+// floor keeps a quarter of a fair share for each, whatever the others hold.
+func (a *Account) limit() int64 {
+	return max(a.member.share(a.member.budget/4), 4*(a.member.budget-a.member.bytes.Load()))
+}
+
+// Full reports whether reading should stop.
+func (a *Account) Full() bool { return a.bytes.Load() >= a.limit() }
+
+// Roomy reports whether reading that stopped should go on. It lags Full, because a pause costs a fetch.
+func (a *Account) Roomy() bool { return a.bytes.Load() < a.limit()*3/4 }

@@ -1,0 +1,105 @@
+package state
+
+import (
+	"encoding/binary"
+	"errors"
+	"strings"
+)
+
+// Kind is the first byte of an entry's name.
+type Kind byte
+
+// The kinds of entry. They are stored, so they never change.
+const (
+	Value Kind = 'v'
+	Map   Kind = 'm'
+	List  Kind = 'l'
+	Timer Kind = 't'
+	// index entries are under the empty key, and only in local stores.
+	index Kind = 'd'
+)
+
+const formatVersion = 1
+
+// The reasons for which a changelog record cannot be read.
+var (
+	ErrNewer     = errors.New("it was written by a newer version of perkey, or by another program")
+	ErrMalformed = errors.New("it is not a state entry")
+)
+
+// Prefix begins the names of all entries of one value, map or list. The name holds no zero byte.
+func Prefix(kind Kind, name string) string { return string(kind) + name + "\x00" }
+
+// PrefixEnd returns the first name after all that begin with a Prefix.
+func PrefixEnd(prefix string) string { return prefix[:len(prefix)-1] + "\x01" }
+
+// TimerEntry returns the name of a timer's entry.
+func TimerEntry(timer string) string { return string(Timer) + timer }
+
+// TimerName is the inverse of TimerEntry. It reports false for any other entry.
+func TimerName(entry string) (string, bool) { return strings.CutPrefix(entry, string(Timer)) }
+
+// Cell is what an entry holds.
+type Cell struct {
+	// Deadline is when a timer fires or any other entry expires, in Unix milliseconds. Zero means never.
+	Deadline int64
+	Payload  []byte
+}
+
+// Encode returns the cell as stores and the changelog hold it.
+func (c Cell) Encode() []byte {
+	var room [1 + binary.MaxVarintLen64]byte
+	head := binary.AppendUvarint(append(room[:0], formatVersion), uint64(c.Deadline))
+	return append(append(make([]byte, 0, len(head)+len(c.Payload)), head...), c.Payload...)
+}
+
+// DecodeCell is the inverse of Encode. The payload shares the value's memory.
+func DecodeCell(value []byte) (Cell, error) {
+	deadline, payload, err := versioned(value)
+	return Cell{Deadline: int64(deadline), Payload: payload}, err
+}
+
+// Deadline returns that of an encoded cell, and zero for a deletion.
+func Deadline(value []byte) int64 {
+	cell, _ := DecodeCell(value)
+	return cell.Deadline
+}
+
+// AppendChangelogKey appends the key under which the changelog holds an entry.
+func AppendChangelogKey(to []byte, key, name string) []byte {
+	return appendAddress(append(to, formatVersion), key, name)
+}
+
+// ChangelogKeySize bounds the length of a changelog key from above.
+func ChangelogKeySize(key, name string) int { return 1 + binary.MaxVarintLen32 + len(key) + len(name) }
+
+// SplitChangelogKey is the inverse of AppendChangelogKey. The results share the argument's memory.
+func SplitChangelogKey(encoded []byte) (key, name []byte, err error) {
+	length, rest, err := versioned(encoded)
+	if err != nil {
+		return nil, nil, err
+	}
+	if length >= uint64(len(rest)) {
+		return nil, nil, ErrMalformed
+	}
+	return rest[:length], rest[length:], nil
+}
+
+func appendAddress(to []byte, key, name string) []byte {
+	return append(append(binary.AppendUvarint(to, uint64(len(key))), key...), name...)
+}
+
+// versioned splits off the version and the number with which both keys and values begin.
+func versioned(data []byte) (number uint64, rest []byte, err error) {
+	if len(data) == 0 {
+		return 0, nil, ErrMalformed
+	}
+	if data[0] != formatVersion {
+		return 0, nil, ErrNewer
+	}
+	number, n := binary.Uvarint(data[1:])
+	if n <= 0 || int64(number) < 0 {
+		return 0, nil, ErrMalformed
+	}
+	return number, data[1+n:], nil
+}

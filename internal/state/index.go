@@ -1,0 +1,111 @@
+package state
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/perkey/perkey/persistence"
+)
+
+// The index lists every entry that has a deadline, in order of deadline, so that a key with no actor can be woken.
+// It is derived from the entries and written in the same Apply, so it is never in the changelog and never stale.
+const (
+	indexStart = string(index)
+	indexEnd   = string(index + 1)
+)
+
+// Never is later than any deadline.
+const Never = math.MaxInt64
+
+func indexName(deadline int64, key, name string) string {
+	return string(appendAddress(binary.BigEndian.AppendUint64([]byte(indexStart), uint64(deadline)), key, name))
+}
+
+func parseIndexName(name string) (Wake, error) {
+	const head = len(indexStart) + 8
+	data := []byte(name)
+	if len(data) > head {
+		if length, n := binary.Uvarint(data[head:]); n > 0 && length < uint64(len(data)-head-n) {
+			address, deadline := name[head+n:], int64(binary.BigEndian.Uint64(data[len(indexStart):]))
+			return Wake{Key: address[:length], Name: address[length:], Deadline: deadline}, nil
+		}
+	}
+	return Wake{}, ErrMalformed
+}
+
+// Indexed returns the writes, followed by those that keep the store's index in step with them.
+func Indexed(store Reader, writes []persistence.Write) ([]persistence.Write, error) {
+	if !slices.ContainsFunc(writes, func(w persistence.Write) bool { return Deadline(w.Value) != 0 }) {
+		// State with no deadlines pays for no look-ups.
+		if first, err := store.Scan("", indexStart, indexEnd, 1); err != nil || len(first) == 0 {
+			return writes, err
+		}
+	}
+	type address struct{ key, name string }
+	written := make(map[address]int64, len(writes))
+	all, present := slices.Clip(writes), []byte{formatVersion}
+	for _, w := range writes {
+		old, again := written[address{w.Key, w.Name}]
+		if !again {
+			value, err := store.Get(w.Key, w.Name)
+			if err != nil {
+				return nil, err
+			}
+			old = Deadline(value)
+		}
+		deadline := Deadline(w.Value)
+		written[address{w.Key, w.Name}] = deadline
+		if old != deadline && old != 0 {
+			all = append(all, persistence.Write{Name: indexName(old, w.Key, w.Name)})
+		}
+		if old != deadline && deadline != 0 {
+			all = append(all, persistence.Write{Name: indexName(deadline, w.Key, w.Name), Value: present})
+		}
+	}
+	return all, nil
+}
+
+// Cursor walks a store's index once, as time passes. The zero value is at the start.
+type Cursor struct {
+	from   string
+	passed int64 // the deadline of the last entry returned
+	next   int64 // no entry ahead is due before this
+}
+
+// Next returns the time before which Advance would find nothing.
+func (c *Cursor) Next() int64 { return c.next }
+
+// Advance returns up to limit further entries that are due.
+func (c *Cursor) Advance(store Reader, now int64, limit int) ([]Wake, error) {
+	entries, err := store.Scan("", max(c.from, indexStart), indexEnd, limit)
+	if err != nil {
+		return nil, &StoreError{err}
+	}
+	var due []Wake
+	for _, entry := range entries {
+		wake, err := parseIndexName(entry.Name)
+		if err != nil {
+			return nil, &StoreError{err}
+		}
+		if c.next = wake.Deadline; wake.Deadline > now {
+			return due, nil
+		}
+		c.from, c.passed = entry.Name+"\x00", wake.Deadline
+		due = append(due, wake)
+	}
+	if len(entries) < limit {
+		c.next = Never
+	}
+	return due, nil
+}
+
+// Added tells the cursor of a deadline that the store has gained. It reports false if the cursor may have passed it,
+// in which case the entry is due and the caller must wake it.
+func (c *Cursor) Added(deadline int64) (ahead bool) {
+	if deadline <= c.passed {
+		return false
+	}
+	c.next = min(c.next, deadline)
+	return true
+}

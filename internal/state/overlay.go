@@ -1,0 +1,78 @@
+package state
+
+import (
+	"github.com/tidwall/btree"
+)
+
+// Overlay holds a key's writes until the store has them. It hides those entries of the store, so a reader never sees
+// that a cut is half applied. One goroutine uses it at a time. The zero value is empty.
+type Overlay struct {
+	version uint64 // counts the attempts that wrote and succeeded
+	// Most keys have one entry, which needs no tree.
+	firstName string
+	first     pending
+	others    *btree.Map[string, pending]
+	timers    *schedule // nil until somebody asks what is due
+}
+
+// pending is one write. The zero value is none.
+type pending struct {
+	value   []byte // nil deletes
+	version uint64
+	write   int // its place among the writes of its attempt
+}
+
+func (o *Overlay) get(name string) pending {
+	if o.first.version != 0 && o.firstName == name {
+		return o.first
+	}
+	if o.others == nil {
+		return pending{}
+	}
+	p, _ := o.others.Get(name)
+	return p
+}
+
+func (o *Overlay) set(name string, p pending) {
+	if o.others == nil {
+		if o.first.version == 0 || o.firstName == name {
+			o.firstName, o.first = name, p
+			return
+		}
+		o.others = new(btree.Map[string, pending])
+		o.others.Set(o.firstName, o.first)
+		o.firstName, o.first = "", pending{}
+	}
+	if p.version == 0 {
+		o.others.Delete(name)
+	} else {
+		o.others.Set(name, p)
+	}
+}
+
+// ascend visits the writes in order of name, beginning at from.
+func (o *Overlay) ascend(from string, visit func(name string, p pending) bool) {
+	if o.others != nil {
+		o.others.Ascend(from, visit)
+	} else if o.first.version != 0 && o.firstName >= from {
+		visit(o.firstName, o.first)
+	}
+}
+
+// Prune forgets the writes up to a version, which the store now has.
+func (o *Overlay) Prune(version uint64) {
+	if o.first.version <= version {
+		o.firstName, o.first = "", pending{}
+	}
+	others := o.others
+	if others == nil {
+		return
+	}
+	o.others = nil
+	others.Scan(func(name string, p pending) bool {
+		if p.version > version {
+			o.set(name, p)
+		}
+		return true
+	})
+}

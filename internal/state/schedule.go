@@ -1,0 +1,63 @@
+package state
+
+import (
+	"encoding/binary"
+
+	"github.com/tidwall/btree"
+)
+
+// Wake names an entry whose deadline has come.
+type Wake struct {
+	Key, Name string
+	Deadline  int64
+}
+
+// schedule orders one key's timers, committed or not, so that the check before each record reads no store.
+type schedule struct {
+	deadlines btree.Map[string, int64]
+	inOrder   btree.Map[string, Wake]
+}
+
+func (s *schedule) set(name string, deadline int64) {
+	place := func(deadline int64) string {
+		return string(binary.BigEndian.AppendUint64(nil, uint64(deadline))) + name
+	}
+	if old, ok := s.deadlines.Delete(name); ok {
+		s.inOrder.Delete(place(old))
+	}
+	if deadline != 0 {
+		s.deadlines.Set(name, deadline)
+		s.inOrder.Set(place(deadline), Wake{Name: name, Deadline: deadline})
+	}
+}
+
+// FirstTimer returns the key's earliest timer, with a zero deadline if it has none. No attempt may be open.
+func (v *View) FirstTimer() (Wake, error) {
+	if v.overlay.timers == nil {
+		timers := new(schedule)
+		for from, to := string(Timer), string(Timer+1); from != to; {
+			page, next, err := v.Scan(from, to, 256)
+			if err != nil {
+				return Wake{}, err
+			}
+			for _, timer := range page {
+				timers.set(timer.Name, timer.Deadline)
+			}
+			from = next
+		}
+		v.overlay.timers = timers
+	}
+	_, first, _ := v.overlay.timers.inOrder.Min()
+	return first, nil
+}
+
+// DueTimers returns the key's timers up to now, the earliest first. Call it after FirstTimer.
+func (v *View) DueTimers(now int64) (due []Wake) {
+	v.overlay.timers.inOrder.Scan(func(_ string, timer Wake) bool {
+		if timer.Deadline <= now {
+			due = append(due, timer)
+		}
+		return timer.Deadline <= now
+	})
+	return due
+}

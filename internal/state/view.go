@@ -1,0 +1,129 @@
+package state
+
+import "github.com/perkey/perkey/persistence"
+
+// View is a key's state as an attempt sees it: its own writes, over those of earlier attempts, over the store. Every
+// error is a *StoreError.
+type View struct {
+	key     string
+	store   Reader
+	overlay *Overlay
+
+	writes []persistence.Write
+	undo   []pending // what each write replaced in the overlay
+}
+
+// Named is an entry that a scan found.
+type Named struct {
+	Name string
+	Cell
+}
+
+// Bind turns the view to a key. No attempt may be open.
+func (v *View) Bind(key string, store Reader, overlay *Overlay) {
+	v.key, v.store, v.overlay = key, store, overlay
+}
+
+// Get returns an entry, whatever its deadline. The caller must not change the payload.
+func (v *View) Get(name string) (cell Cell, found bool, err error) {
+	p := v.overlay.get(name)
+	if p.version == 0 {
+		p.value, err = v.store.Get(v.key, name)
+	}
+	if err == nil && p.value != nil {
+		cell, err = DecodeCell(p.value)
+	}
+	if err != nil {
+		return Cell{}, false, &StoreError{err}
+	}
+	return cell, p.value != nil, nil
+}
+
+// Scan returns a page of the entries with from <= name < to, in order, and where the next page begins. That is to
+// after the last page. Any page may be empty.
+func (v *View) Scan(from, to string, limit int) (page []Named, next string, err error) {
+	stored, err := v.store.Scan(v.key, from, to, limit)
+	if err != nil {
+		return nil, "", &StoreError{err}
+	}
+	next = to
+	if len(stored) == limit {
+		next = min(to, stored[limit-1].Name+"\x00")
+	}
+
+	var merged []persistence.Entry
+	v.overlay.ascend(from, func(name string, p pending) bool {
+		if limit--; name >= next || limit < 0 {
+			next = min(next, name)
+			return false
+		}
+		for ; len(stored) > 0 && stored[0].Name <= name; stored = stored[1:] {
+			if stored[0].Name < name {
+				merged = append(merged, stored[0])
+			}
+		}
+		merged = append(merged, persistence.Entry{Name: name, Value: p.value})
+		return true
+	})
+	for _, entry := range append(merged, stored...) {
+		if entry.Value == nil || entry.Name >= next {
+			continue
+		}
+		cell, err := DecodeCell(entry.Value)
+		if err != nil {
+			return nil, "", &StoreError{err}
+		}
+		page = append(page, Named{entry.Name, cell})
+	}
+	return page, next, nil
+}
+
+// Put sets an entry to an encoded cell, or deletes it if that is nil.
+func (v *View) Put(name string, value []byte) {
+	old := v.overlay.get(name)
+	p := pending{value: value, version: v.overlay.version + 1, write: old.write}
+	if old.version == p.version {
+		v.writes[p.write].Value = value
+	} else {
+		p.write = len(v.writes)
+		v.writes = append(v.writes, persistence.Write{Key: v.key, Name: name, Value: value})
+		v.undo = append(v.undo, old)
+	}
+	v.overlay.set(name, p)
+}
+
+// Keep ends an attempt that succeeded. It appends the attempt's writes, and returns the version that they make.
+func (v *View) Keep(writes []persistence.Write) ([]persistence.Write, uint64) {
+	if len(v.writes) == 0 {
+		return writes, 0
+	}
+	v.overlay.version++
+	if timers := v.overlay.timers; timers != nil {
+		for _, w := range v.writes {
+			if Kind(w.Name[0]) == Timer {
+				timers.set(w.Name, Deadline(w.Value))
+			}
+		}
+	}
+	writes = append(writes, v.writes...)
+	v.reset()
+	return writes, v.overlay.version
+}
+
+// Undo ends an attempt that failed.
+func (v *View) Undo() {
+	for i, w := range v.writes {
+		v.overlay.set(w.Name, v.undo[i])
+	}
+	v.reset()
+}
+
+func (v *View) reset() {
+	const worthKeeping = 64
+	if len(v.writes) > worthKeeping {
+		v.writes, v.undo = nil, nil
+	}
+	clear(v.writes)
+	clear(v.undo)
+	v.writes, v.undo = v.writes[:0], v.undo[:0]
+}
