@@ -71,7 +71,8 @@ func (g *group) join(ctx context.Context) (res *joingroup.Response, err error) {
 		if err != nil {
 			return nil, g.named(err)
 		}
-		req.Protocols = append(req.Protocols, joingroup.RequestProtocol{Name: balancer.ProtocolName(), Metadata: encoded})
+		offer := joingroup.RequestProtocol{Name: balancer.ProtocolName(), Metadata: encoded}
+		req.Protocols = append(req.Protocols, offer)
 	}
 	err = g.call(ctx, g.rebalanceWait(), func(link *conn) (int16, error) {
 		if res, err = roundTrip[*joingroup.Response](link, req); err != nil {

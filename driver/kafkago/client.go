@@ -45,8 +45,9 @@ func (c *cluster) Topic(ctx context.Context, name string) (kafka.Topic, error) {
 
 // configs returns nil if the principal may not describe the topic's settings.
 func (c *cluster) configs(ctx context.Context, topic string) (map[string]string, error) {
+	resource := describeconfigs.RequestResource{ResourceType: int8(kafkago.ResourceTypeTopic), ResourceName: topic}
 	res, err := askAny[*describeconfigs.Response](ctx, c, &describeconfigs.Request{
-		Resources: []describeconfigs.RequestResource{{ResourceType: int8(kafkago.ResourceTypeTopic), ResourceName: topic}},
+		Resources: []describeconfigs.RequestResource{resource},
 	})
 	if err != nil {
 		return nil, err
@@ -94,7 +95,9 @@ func (c *cluster) create(ctx context.Context, topic createtopics.RequestTopic) e
 	if !ok {
 		return kafkago.NotController
 	}
-	req := &createtopics.Request{Topics: []createtopics.RequestTopic{topic}, TimeoutMs: milliseconds(requestTimeout / 2)}
+	req := &createtopics.Request{
+		Topics: []createtopics.RequestTopic{topic}, TimeoutMs: milliseconds(requestTimeout / 2),
+	}
 	res, err := ask[*createtopics.Response](ctx, c, hostPort(controller.Host, controller.Port), req)
 	switch {
 	case err != nil:
@@ -122,7 +125,9 @@ func (c *cluster) listOffset(ctx context.Context, at leader, tp kafka.TopicParti
 	res, err := ask[*listoffsets.Response](ctx, c, at.address, &listoffsets.Request{
 		ReplicaID:      -1,
 		IsolationLevel: int8(kafkago.ReadUncommitted),
-		Topics:         []listoffsets.RequestTopic{{Topic: tp.Topic, Partitions: []listoffsets.RequestPartition{partition}}},
+		Topics: []listoffsets.RequestTopic{
+			{Topic: tp.Topic, Partitions: []listoffsets.RequestPartition{partition}},
+		},
 	})
 	if err != nil {
 		return 0, err

@@ -80,7 +80,8 @@ func (g *group) Commit(ctx context.Context, gen kafka.Generation, commits []kafk
 				return g.named(partitionError(c.TopicPartition, kafka.ErrMetadataTooLarge))
 			}
 			topic.Partitions = append(topic.Partitions, offsetcommit.RequestPartition{
-				PartitionIndex: c.Partition, CommittedOffset: c.Offset, CommittedLeaderEpoch: -1, CommittedMetadata: c.Metadata,
+				PartitionIndex: c.Partition, CommittedOffset: c.Offset, CommittedLeaderEpoch: -1,
+				CommittedMetadata: c.Metadata,
 			})
 		}
 		req.Topics = append(req.Topics, topic)
@@ -163,13 +164,14 @@ func decodeOffsetFetch(res []byte, commits map[kafka.TopicPartition]kafka.Commit
 	for topics := c.compactLength(); topics > 0 && !c.broken; topics-- {
 		topic := c.compactString()
 		for partitions := c.compactLength(); partitions > 0 && !c.broken; partitions-- {
-			commit := kafka.Commit{TopicPartition: kafka.TopicPartition{Topic: topic, Partition: c.int32()}, Offset: c.int64()}
+			tp := kafka.TopicPartition{Topic: topic, Partition: c.int32()}
+			commit := kafka.Commit{TopicPartition: tp, Offset: c.int64()}
 			c.int32() // leader epoch
 			commit.Metadata = c.compactString()
 			if failure := c.int16(); failure != 0 {
 				code = failure
 			} else if commit.Offset >= 0 {
-				commits[commit.TopicPartition] = commit
+				commits[tp] = commit
 			}
 			c.skipTags()
 		}

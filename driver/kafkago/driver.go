@@ -144,7 +144,9 @@ func (d readerDriver) balancers(keepTogether bool) ([]kafkago.GroupBalancer, err
 		balancers = []kafkago.GroupBalancer{kafkago.RangeGroupBalancer{}, kafkago.RoundRobinGroupBalancer{}}
 	}
 	if keepTogether {
-		balancers = slices.DeleteFunc(balancers, func(b kafkago.GroupBalancer) bool { return b.ProtocolName() != "range" })
+		balancers = slices.DeleteFunc(balancers, func(b kafkago.GroupBalancer) bool {
+			return b.ProtocolName() != "range"
+		})
 	}
 	if len(balancers) == 0 {
 		return nil, errors.New("none of the ReaderConfig's GroupBalancers keeps co-partitioned inputs together: " +

@@ -37,7 +37,7 @@ type term struct {
 
 func newGroup(c *cluster) *group {
 	g := &group{cluster: c, wanted: make(chan struct{}, 1)}
-	g.generation.Store(&kafka.Generation{Number: -1})
+	g.generation.Store(&kafka.Generation{}) // not -1, with which a broker takes a commit from outside the group
 	return g
 }
 
@@ -167,7 +167,8 @@ func (g *group) Leave(ctx context.Context) error {
 		return nil
 	}
 	err := g.call(ctx, requestTimeout, func(link *conn) (int16, error) {
-		res, err := roundTrip[*leavegroup.Response](link, &leavegroup.Request{GroupID: g.cluster.Group, MemberID: g.memberID})
+		req := &leavegroup.Request{GroupID: g.cluster.Group, MemberID: g.memberID}
+		res, err := roundTrip[*leavegroup.Response](link, req)
 		if err != nil {
 			return 0, err
 		}

@@ -3,11 +3,8 @@ package kafkago
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"net"
+	"log/slog"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/perkey/perkey/driver"
+	"github.com/perkey/perkey/driver/franz"
 	"github.com/perkey/perkey/internal/kafka"
 )
 
@@ -26,9 +25,15 @@ func TestOnEmbeddedBroker(t *testing.T) { testOn(t, fake(t).ListenAddrs()) }
 
 // testOn tests what is particular to this driver and depends on the broker.
 func testOn(t *testing.T, brokers []string) {
+	ours := member(FromReaderConfig(kafkago.ReaderConfig{PartitionWatchInterval: 200 * time.Millisecond}))
+	share := func(first, second peer) func(*testing.T, []string) {
+		return func(t *testing.T, brokers []string) { shareGroup(t, brokers, first, second) }
+	}
 	for name, test := range map[string]func(*testing.T, []string){
-		"SharesAGroupThatAReaderLeads":   func(t *testing.T, b []string) { shareGroup(t, b, true) },
-		"LeadsAGroupThatHasAReader":      func(t *testing.T, b []string) { shareGroup(t, b, false) },
+		"JoinsAReader":                   share(plainReader, ours),
+		"IsJoinedByAReader":              share(ours, plainReader),
+		"JoinsTheDefaultDriver":          share(member(franz.Driver()), ours),
+		"IsJoinedByTheDefaultDriver":     share(ours, member(franz.Driver())),
 		"ALostReplyRepeatsNoRecord":      lostReplyRepeatsNoRecord,
 		"AStragglerCannotLandOutOfOrder": stragglerCannotLandOutOfOrder,
 		"BatchesShrinkToALoweredLimit":   batchesShrinkToALoweredLimit,
@@ -67,138 +72,82 @@ func admin(t *testing.T, brokers []string) *kadm.Client {
 	return c
 }
 
-// shareGroup runs a member beside kafka.ConsumerGroup, which is what a Reader joins with.
-func shareGroup(t *testing.T, brokers []string, readerLeads bool) {
+// peer takes part in a group until ctx ends.
+type peer func(ctx context.Context, config kafka.Config, o *owner) error
+
+func member(d driver.Driver) peer {
+	return func(ctx context.Context, config kafka.Config, o *owner) error {
+		c, err := d.Open(config)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return c.Join(ctx, o, takeAll{})
+	}
+}
+
+// takeAll is a Balancer for a member that is alone.
+type takeAll struct{}
+
+func (takeAll) Report() []byte { return nil }
+func (takeAll) Advised([]byte) {}
+
+func (takeAll) Balance(members []kafka.Member, partitions int32) map[string]kafka.Share {
+	var share kafka.Share
+	for number := range partitions {
+		share.Partitions = append(share.Partitions, number)
+	}
+	return map[string]kafka.Share{members[0].ID: share}
+}
+
+// plainReader joins with kafka.ConsumerGroup, as a Reader does.
+func plainReader(ctx context.Context, config kafka.Config, o *owner) error {
+	group, err := kafkago.NewConsumerGroup(kafkago.ConsumerGroupConfig{
+		ID: config.Group, Brokers: config.Brokers, Topics: config.Topics,
+		HeartbeatInterval: 100 * time.Millisecond, JoinGroupBackoff: 100 * time.Millisecond,
+	})
+	if err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		if generation, err := group.Next(ctx); err == nil {
+			var numbers []int
+			for _, assignment := range generation.Assignments[config.Topics[0]] {
+				numbers = append(numbers, assignment.ID)
+			}
+			o.partitions.Store(&numbers)
+		}
+	}
+	return group.Close()
+}
+
+// shareGroup has one peer join another, and then adds partitions.
+func shareGroup(t *testing.T, brokers []string, first, second peer) {
 	_, tp := newLog(t, kafka.Config{Brokers: brokers}, 4, nil)
-	group := "kafkago-" + rand.Text()
-	c := open(t, FromReaderConfig(kafkago.ReaderConfig{Brokers: brokers, PartitionWatchInterval: 200 * time.Millisecond}),
-		kafka.Config{Group: group, Topics: []string{tp.Topic}})
+	config := kafka.Config{
+		Brokers: brokers, Group: "kafkago-" + rand.Text(), Topics: []string{tp.Topic},
+		SessionTimeout: 10 * time.Second, RebalanceTimeout: 10 * time.Second, Compression: "none",
+		Logger: slog.New(slog.DiscardHandler),
+	}
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 
-	var ours, theirs owner
-	first := func() { running.Go(func() { assert.NoError(t, c.Join(ctx, &ours, nil)) }) }
-	second := func() {
-		reader, err := kafkago.NewConsumerGroup(kafkago.ConsumerGroupConfig{
-			ID: group, Brokers: brokers, Topics: []string{tp.Topic},
-			HeartbeatInterval: 100 * time.Millisecond, JoinGroupBackoff: 100 * time.Millisecond,
-		})
-		require.NoError(t, err)
-		running.Go(func() {
-			for ctx.Err() == nil {
-				if generation, err := reader.Next(ctx); err == nil {
-					var numbers []int
-					for _, assignment := range generation.Assignments[tp.Topic] {
-						numbers = append(numbers, assignment.ID)
-					}
-					theirs.partitions.Store(&numbers)
-				}
-			}
-			assert.NoError(t, reader.Close())
-		})
-	}
-	if readerLeads {
-		first, second = second, first
-	}
+	var older, newer owner
 	settles := func(want []int, shared bool) {
 		t.Helper()
 		require.EventuallyWithT(t, func(t *assert.CollectT) {
-			a, b := ours.owned(), theirs.owned()
+			a, b := older.owned(), newer.owned()
 			assert.ElementsMatch(t, want, slices.Concat(a, b))
 			assert.Equal(t, shared, len(a) == len(b))
 		}, patient, tick)
 	}
-	first()
+	running.Go(func() { assert.NoError(t, first(ctx, config, &older)) })
 	settles([]int{0, 1, 2, 3}, false)
-	second()
+	running.Go(func() { assert.NoError(t, second(ctx, config, &newer)) })
 	settles([]int{0, 1, 2, 3}, true)
 	_, err := admin(t, brokers).UpdatePartitions(ctx, 6, tp.Topic)
 	require.NoError(t, err)
 	settles([]int{0, 1, 2, 3, 4, 5}, true)
-}
-
-// tapped is a connection whose writes go through a function.
-type tapped struct {
-	net.Conn
-	write func(net.Conn, []byte) (int, error)
-}
-
-func (c tapped) Write(b []byte) (int, error) { return c.write(c.Conn, b) }
-
-// tap returns a client that hands intercept the first request that holds a text, instead of sending it.
-func tap(t *testing.T, brokers []string, text string, intercept func(net.Conn, []byte)) kafka.Client {
-	var done atomic.Bool
-	write := func(c net.Conn, b []byte) (int, error) {
-		if strings.Contains(string(b), text) && done.CompareAndSwap(false, true) {
-			intercept(c, slices.Clone(b))
-			return 0, errors.New("connection lost")
-		}
-		return c.Write(b)
-	}
-	dialer := &kafkago.Dialer{DialFunc: func(ctx context.Context, network, address string) (net.Conn, error) {
-		c, err := new(net.Dialer).DialContext(ctx, network, address)
-		return tapped{c, write}, err
-	}}
-	return open(t, Driver(dialer), kafka.Config{Brokers: brokers})
-}
-
-// deliver sends a request on a connection of its own, and waits until the broker has dealt with it.
-func deliver(address net.Addr, request []byte) error {
-	c, err := net.Dial("tcp", address.String())
-	if err != nil {
-		return err
-	}
-	_, writeErr := c.Write(request)
-	_, readErr := c.Read(make([]byte, 1))
-	return errors.Join(writeErr, readErr, c.Close())
-}
-
-func lostReplyRepeatsNoRecord(t *testing.T, brokers []string) {
-	_, tp := newLog(t, kafka.Config{Brokers: brokers}, 1, nil)
-	delivered := errors.New("not intercepted")
-	c := tap(t, brokers, "second", func(c net.Conn, request []byte) { delivered = deliver(c.RemoteAddr(), request) })
-	for i, value := range []string{"first", "second", "third"} {
-		ends, err := c.Produce(deadline(t), []kafka.Message{{TopicPartition: tp, Value: []byte(value)}})
-		require.NoError(t, err)
-		assert.EqualValues(t, i+1, ends[tp])
-	}
-	require.NoError(t, delivered)
-	assert.Equal(t, []string{"first", "second", "third"}, valuesOf(readAll(t, c, tp)))
-}
-
-func stragglerCannotLandOutOfOrder(t *testing.T, brokers []string) {
-	_, tp := newLog(t, kafka.Config{Brokers: brokers}, 1, nil)
-	ctx, giveUp := context.WithCancel(t.Context())
-	defer giveUp()
-	var arrive func() error
-	c := tap(t, brokers, "straggler", func(c net.Conn, request []byte) {
-		arrive = func() error { return deliver(c.RemoteAddr(), request) }
-		giveUp()
-	})
-	require.NoError(t, write(ctx, c, tp, "first"))
-	require.ErrorIs(t, write(ctx, c, tp, "straggler"), context.Canceled)
-	require.NoError(t, write(deadline(t), c, tp, "newer"))
-	require.NoError(t, arrive())
-	assert.Equal(t, []string{"first", "newer"}, valuesOf(readAll(t, c, tp)))
-}
-
-func batchesShrinkToALoweredLimit(t *testing.T, brokers []string) {
-	c, tp := newLog(t, kafka.Config{Brokers: brokers}, 1, nil)
-	values := []string{"first"}
-	require.NoError(t, write(deadline(t), c, tp, values...))
-	_, err := admin(t, brokers).AlterTopicConfigs(deadline(t),
-		[]kadm.AlterConfig{{Name: "max.message.bytes", Value: new("2000")}}, tp.Topic)
-	require.NoError(t, err)
-	require.Eventually(t, func() bool {
-		topic, err := c.Topic(t.Context(), tp.Topic)
-		return err == nil && topic.Configs["max.message.bytes"] == "2000"
-	}, patient, tick)
-
-	for i := range 50 {
-		values = append(values, strconv.Itoa(i)+strings.Repeat("x", 500))
-	}
-	require.NoError(t, write(deadline(t), c, tp, values[1:]...))
-	assert.Equal(t, values, valuesOf(readAll(t, c, tp)))
 }

@@ -24,9 +24,10 @@ func (c *cluster) produce(ctx context.Context, address string, queues []*queue) 
 		for _, q := range queues {
 			sent[q.TopicPartition] = q
 			size := binary.BigEndian.AppendUint32(nil, uint32(len(q.batch)))
+			batch := io.MultiReader(bytes.NewReader(size), bytes.NewReader(q.batch))
 			topic.Partitions = append(topic.Partitions, rawproduce.RequestPartition{
 				Partition: q.Partition,
-				RecordSet: protocol.RawRecordSet{Reader: io.MultiReader(bytes.NewReader(size), bytes.NewReader(q.batch))},
+				RecordSet: protocol.RawRecordSet{Reader: batch},
 			})
 		}
 		req.Topics = append(req.Topics, topic)

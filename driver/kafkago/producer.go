@@ -136,7 +136,8 @@ func (p *producer) prepare(ctx context.Context, queues []*queue) (err error) {
 	if p.id.producer >= 0 {
 		return nil
 	}
-	res, err := askAny[*initproducerid.Response](ctx, p.cluster, &initproducerid.Request{ProducerID: -1, ProducerEpoch: -1})
+	req := &initproducerid.Request{ProducerID: -1, ProducerEpoch: -1}
+	res, err := askAny[*initproducerid.Response](ctx, p.cluster, req)
 	if err == nil {
 		err = brokerError(res.ErrorCode)
 	}

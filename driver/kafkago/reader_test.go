@@ -50,9 +50,10 @@ func TestANewLeaderThatLostRecordsEndsThePartition(t *testing.T) {
 	require.EqualValues(t, 2, pollOne(t, r).Next)
 
 	broker.ControlKey(int16(kmsg.OffsetForLeaderEpoch), func(req kmsg.Request) (kmsg.Response, error, bool) {
-		return &kmsg.OffsetForLeaderEpochResponse{Version: req.GetVersion(), Topics: []kmsg.OffsetForLeaderEpochResponseTopic{
+		topics := []kmsg.OffsetForLeaderEpochResponseTopic{
 			{Topic: tp.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 1}}},
-		}}, nil, true
+		}
+		return &kmsg.OffsetForLeaderEpochResponse{Version: req.GetVersion(), Topics: topics}, nil, true
 	})
 	require.NoError(t, broker.MoveTopicPartition(tp.Topic, 0, (broker.LeaderFor(tp.Topic, 0)+1)%3))
 	assert.ErrorIs(t, pollOne(t, r).Err, kafka.ErrTruncated)

@@ -25,7 +25,9 @@ type stretch struct {
 }
 
 func newStretch(data []byte, aborted []fetch.ResponseTransaction) stretch {
-	slices.SortFunc(aborted, func(a, b fetch.ResponseTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	slices.SortFunc(aborted, func(a, b fetch.ResponseTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
 	return stretch{data, aborted, make(map[int64]bool)}
 }
 

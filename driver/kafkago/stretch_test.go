@@ -40,7 +40,9 @@ func TestOnlyCommittedRecordsAreReadHoweverAStretchIsSplit(t *testing.T) {
 		stored(10, 10, 7, marker, commit), stored(11, 11, 8, marker, commit),
 	)
 	for _, limit := range []int{1, 20, 1 << 20} {
-		s := newStretch(data, []fetch.ResponseTransaction{{ProducerID: 9, FirstOffset: 5}, {ProducerID: 7, FirstOffset: 2}})
+		s := newStretch(data, []fetch.ResponseTransaction{
+			{ProducerID: 9, FirstOffset: 5}, {ProducerID: 7, FirstOffset: 2},
+		})
 		var at place
 		var values []string
 		for s.more() {
@@ -54,7 +56,8 @@ func TestOnlyCommittedRecordsAreReadHoweverAStretchIsSplit(t *testing.T) {
 }
 
 func TestReadingPassesWhatCompactionRemoved(t *testing.T) {
-	s, at := newStretch(slices.Concat(stored(0, 5, -1, 0, "a", "b"), stored(9, 19, 7, protocol.Gzip)), nil), place{offset: 1}
+	data := slices.Concat(stored(0, 5, -1, 0, "a", "b"), stored(9, 19, 7, protocol.Gzip))
+	s, at := newStretch(data, nil), place{offset: 1}
 	records, _, err := s.read(&at, 1<<20)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"b"}, valuesOf(records))
