@@ -22,9 +22,10 @@ type world struct {
 	nodes      []*node
 	joined     int
 
-	settling bool           // the membership has not changed since the last rebalance
-	revoked  map[int32]bool // by the last rebalance
-	moves    map[int32]int  // revocations since the membership changed
+	settling   bool            // the membership has not changed since the last rebalance
+	progressed bool            // lags have changed since the last rebalance
+	revoked    map[int32]*node // by the last rebalance, and from whom
+	moves      map[int32]int   // revocations since the membership changed
 }
 
 type node struct {
@@ -88,6 +89,7 @@ func (w *world) churn() {
 
 // progress lets some of the tailed copies catch up, while those that nobody tails fall behind.
 func (w *world) progress(catchesUp *rapid.Generator[bool]) {
+	w.progressed = true
 	for _, n := range w.nodes {
 		for _, p := range slices.Sorted(maps.Keys(n.lags)) {
 			if !slices.Contains(n.advice.Standby, p) && !slices.Contains(n.owned, p) {
@@ -128,14 +130,14 @@ func (w *world) rebalance() {
 	if !w.settling {
 		w.moves, w.revoked = map[int32]int{}, nil
 	}
-	revoked := map[int32]bool{}
+	revoked := map[int32]*node{}
 	for p := range w.partitions {
 		if w.check(p, shares) {
-			revoked[p] = true
+			revoked[p] = w.those(func(n *node) bool { return slices.Contains(n.owned, p) })[0]
 			w.moves[p]++
 		}
 	}
-	w.revoked, w.settling = revoked, true
+	w.revoked, w.settling, w.progressed = revoked, true, false
 	for _, n := range w.nodes {
 		n.follow(shares[n.id], w.durable)
 	}
@@ -179,8 +181,10 @@ func (w *world) check(p int32, shares map[string]kafka.Share) (revoked bool) {
 				require.LessOrEqual(w, after[0].lags[p], max(lag, 2*assign.CaughtUp), "partition %d", p)
 			}
 		}
-		if w.revoked[p] && !mixed {
-			require.Contains(w, after[0].advice.Standby, p, "partition %d did not go to its target", p)
+		if w.revoked[p] != nil && !mixed {
+			require.NotSame(w, w.revoked[p], after[0], "partition %d went back", p)
+			// A copy that caught up in between can stand in for the target.
+			require.True(w, w.progressed || slices.Contains(after[0].advice.Standby, p), "partition %d went astray", p)
 		}
 	case len(after) > 0:
 		require.Equal(w, before, after, "partition %d was given away while claimed", p)
