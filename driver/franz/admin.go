@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/perkey/perkey/internal/kafka"
 )
@@ -35,8 +36,7 @@ func (a *admin) Topic(ctx context.Context, name string) (kafka.Topic, error) {
 
 // metadata describes a topic, with at least one partition, from an answer no older than maxAge.
 func (a *admin) metadata(ctx context.Context, name string, maxAge time.Duration) (*kmsg.MetadataResponseTopic, error) {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	req := metadataRequest(name)
 	var resp *kmsg.MetadataResponse
 	var err error
 	if maxAge > 0 {
@@ -60,6 +60,12 @@ func (a *admin) metadata(ctx context.Context, name string, maxAge time.Duration)
 		return nil, kerr.LeaderNotAvailable
 	}
 	return topic, nil
+}
+
+func metadataRequest(topic string) *kmsg.MetadataRequest {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	return req
 }
 
 var errIncomplete = errors.New("the broker's answer does not match the request")
@@ -114,14 +120,32 @@ func (a *admin) CreateTopic(
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 		return explain("creating topic", name, err)
 	}
-	// The controller answers before the brokers know of the topic.
-	return explain("creating topic", name, insist(ctx, func() error {
-		_, err := a.metadata(ctx, name, 0)
-		if errors.Is(err, errNoTopic) {
+	return explain("creating topic", name, a.awaitTopic(ctx, name))
+}
+
+// awaitTopic waits until the brokers know of a topic. The controller answers before they do, and the next request
+// might otherwise be told that there is no such topic.
+func (a *admin) awaitTopic(ctx context.Context, name string) error {
+	return insist(ctx, func() error {
+		if _, err := a.metadata(ctx, name, 0); errors.Is(err, errNoTopic) {
 			return kerr.UnknownTopicOrPartition
+		} else if err != nil {
+			return err
 		}
-		return err
-	}))
+		// A broker that does not answer will catch up before it does.
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		var asking errgroup.Group
+		for _, broker := range a.conn.DiscoveredBrokers() {
+			asking.Go(func() error {
+				if resp, err := metadataRequest(name).RequestWith(ctx, broker); err == nil && len(resp.Topics) == 1 {
+					return kerr.ErrorForCode(resp.Topics[0].ErrorCode)
+				}
+				return nil
+			})
+		}
+		return asking.Wait()
+	})
 }
 
 func (a *admin) Bounds(ctx context.Context, tp kafka.TopicPartition) (start, end int64, err error) {

@@ -103,6 +103,7 @@ func readerOptions() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(),
+		kgo.KeepRetryableFetchErrors(), // A deleted topic is among them.
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 	}
 }

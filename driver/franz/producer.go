@@ -3,9 +3,7 @@ package franz
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -13,13 +11,15 @@ import (
 	"github.com/perkey/perkey/internal/kafka"
 )
 
-// producer writes through a franz-go client that it throws away after any failure. Nothing else stops that client from
-// retrying what is in flight, and a new one knows nothing stale about topics or its producer ID.
+// producer writes through a franz-go client that it replaces after any failure, since a new one knows nothing stale
+// about topics or its producer ID. A write that the old one has in flight must not land after the new one's. With
+// transactions the new producer ID fences it. Without, the old client stays until it has learnt each write's fate.
 type producer struct {
 	dialer *dialer
 	group  *group
 	limits *limits
 	txn    transaction
+	failed bool // outside transactions: the client is to be settled and replaced
 
 	mu   sync.Mutex // Close comes from another goroutine
 	conn *conn
@@ -48,26 +48,51 @@ func (p *producer) discard() {
 }
 
 func (p *producer) Produce(ctx context.Context, messages []kafka.Message) (map[kafka.TopicPartition]int64, error) {
-	if p.dialer.TransactionalID != "" {
+	transactional := p.dialer.TransactionalID != ""
+	if transactional {
 		if err := p.txn.usable(); err != nil {
-			return nil, err
+			return nil, p.explain(err)
 		}
 	}
 	if len(messages) == 0 {
 		return map[kafka.TopicPartition]int64{}, nil
 	}
 	ends, err := p.produce(ctx, messages)
-	if err != nil {
+	switch {
+	case err == nil:
+		p.txn.produced = true
+	case transactional:
 		p.spoil()
-		return nil, err
+	default:
+		p.failed = true
 	}
-	p.txn.produced = true
-	return ends, nil
+	return ends, err
+}
+
+// settle drops what a failed call left unsent, waits for what it sent, and discards its client.
+func (p *producer) settle(ctx context.Context) error {
+	c, err := p.connect()
+	if err != nil {
+		return err
+	}
+	ctx, stop := c.watch(ctx)
+	defer stop(nil)
+	if err := c.AbortBufferedRecords(ctx); err != nil {
+		return cause(ctx, err)
+	}
+	p.discard()
+	p.failed = false
+	return nil
 }
 
 var errLimitRaised = errors.New("a topic's size limit was raised during the transaction; abort it and try again")
 
 func (p *producer) produce(ctx context.Context, messages []kafka.Message) (map[kafka.TopicPartition]int64, error) {
+	if p.failed {
+		if err := p.settle(ctx); err != nil {
+			return nil, p.failure(err, messages)
+		}
+	}
 	raised, err := p.limits.admit(ctx, messages)
 	if err != nil {
 		return nil, err
@@ -89,21 +114,30 @@ func (p *producer) produce(ctx context.Context, messages []kafka.Message) (map[k
 		return nil, err
 	}
 
-	acks := &receipts{waiting: len(messages), ends: map[kafka.TopicPartition]int64{}, done: make(chan struct{}), stop: stop}
-	promise, records := acks.receive, toRecords(messages)
+	records := toRecords(messages)
+	if !p.txn.open {
+		detach(records) // They may outlive this call.
+	}
+	acks := &receipts{waiting: len(records), ends: map[kafka.TopicPartition]int64{}, done: make(chan struct{})}
+	promise := acks.receive
 	for i := range records {
 		// Were a record's own context to end, it could fail alone and leave a gap before those that follow.
 		c.Produce(context.Background(), &records[i], promise) //nolint:contextcheck // See above.
 	}
-	// Nothing is sent before the flush, so a record that has failed already keeps all the others back.
-	if ctx.Err() == nil && c.Flush(ctx) == nil {
+	// For the same reason, a record that has failed already keeps all the others back.
+	if acks.failure.Load() == nil && c.Flush(ctx) == nil {
 		select {
 		case <-acks.done:
-			return acks.ends, nil
 		case <-ctx.Done():
 		}
 	}
-	return nil, p.failure(context.Cause(ctx), messages)
+	if failure := acks.failure.Load(); failure != nil {
+		return nil, p.failure(failure, messages)
+	}
+	if ctx.Err() != nil {
+		return nil, p.failure(context.Cause(ctx), messages)
+	}
+	return acks.ends, nil
 }
 
 func (p *producer) failure(err error, messages []kafka.Message) error {
@@ -123,61 +157,4 @@ func (p *producer) failure(err error, messages []kafka.Message) error {
 		p.limits.forget(failed.Topic) // The next call describes the topic, and so learns whether it is gone.
 	}
 	return explain("producing to partition", failed.String(), failed.error)
-}
-
-func toRecords(messages []kafka.Message) []kgo.Record {
-	var count int
-	for i := range messages {
-		count += len(messages[i].Headers)
-	}
-	records, headers, now := make([]kgo.Record, len(messages)), make([]kgo.RecordHeader, 0, count), time.Now()
-	for i := range messages {
-		m, r := &messages[i], &records[i]
-		r.Topic, r.Partition, r.Key, r.Value, r.Timestamp = m.Topic, m.Partition, m.Key, m.Value, now
-		for _, h := range m.Headers {
-			headers = append(headers, kgo.RecordHeader(h))
-		}
-		r.Headers = slices.Clip(headers[len(headers)-len(m.Headers):])
-	}
-	return records
-}
-
-// receipts gathers the promises of one call, which franz-go keeps one at a time and in order per partition.
-type receipts struct {
-	waiting int
-	last    *kgo.Record
-	ends    map[kafka.TopicPartition]int64
-	done    chan struct{}           // closed once every record is written
-	stop    context.CancelCauseFunc // called with a *partitionError if one is not
-}
-
-type partitionError struct {
-	error
-	kafka.TopicPartition
-}
-
-func (e *partitionError) Unwrap() error { return e.error }
-
-var errNoOffset = errors.New("the broker did not say at which offset it wrote a record")
-
-func (a *receipts) receive(r *kgo.Record, err error) {
-	if err == nil && r.Offset < 0 {
-		err = errNoOffset
-	}
-	if err != nil {
-		a.stop(&partitionError{err, partitionOf(r)})
-		return
-	}
-	if a.last != nil && partitionOf(a.last) != partitionOf(r) {
-		a.ends[partitionOf(a.last)] = a.last.Offset + 1
-	}
-	a.last = r
-	if a.waiting--; a.waiting == 0 {
-		a.ends[partitionOf(r)] = r.Offset + 1
-		close(a.done)
-	}
-}
-
-func partitionOf(r *kgo.Record) kafka.TopicPartition {
-	return kafka.TopicPartition{Topic: r.Topic, Partition: r.Partition}
 }

@@ -108,13 +108,16 @@ func (r *reader) diagnose(ctx context.Context, t kgo.FetchTopic, p kgo.FetchPart
 	switch {
 	case denied(p.Err):
 		r.fail(t.Topic, p.Partition, p.Err)
-	case errors.Is(p.Err, kerr.UnknownTopicID):
-		// A broker that is catching up says this too.
+	case isAny(p.Err, kerr.UnknownTopicID, kerr.InconsistentTopicID, kerr.UnknownTopicOrPartition):
+		if r.cursors[kafka.TopicPartition{Topic: t.Topic, Partition: p.Partition}] == nil {
+			return
+		}
+		// A broker that is catching up says these too.
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		if now, err := r.admin.metadata(ctx, t.Topic, 0); errors.Is(err, errNoTopic) {
 			r.forget(t.Topic, err)
-		} else if err == nil && now.TopicID != t.TopicID {
+		} else if err == nil && t.TopicID != [16]byte{} && now.TopicID != t.TopicID {
 			r.forget(t.Topic, fmt.Errorf("%w: it was deleted and created again", errNoTopic))
 		}
 	case network || kerr.IsRetriable(p.Err):

@@ -71,6 +71,18 @@ func (m *member) leave() {
 	m.s.NoError(m.Leave(m.s.ctx))
 }
 
+// commit tries again while the generation is stale, as it may be at any time under KIP-848.
+func (m *member) commit(send func(context.Context, kafka.Generation, []kafka.Commit) error, commits []kafka.Commit) {
+	m.s.Helper()
+	m.s.await("the commit is taken", func() bool {
+		err := send(m.s.ctx, m.Generation(), commits)
+		if err != nil {
+			m.s.ErrorIs(err, kafka.ErrStaleGeneration)
+		}
+		return err == nil
+	})
+}
+
 func (m *member) locked(do func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

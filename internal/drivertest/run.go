@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/perkey/perkey/driver"
 	"github.com/perkey/perkey/internal/kafka"
@@ -21,16 +23,18 @@ import (
 // Run tests a driver against real or fake brokers, which others may share. It skips what the driver's Check refuses.
 func Run(t *testing.T, d driver.Driver, brokers []string) {
 	t.Helper()
-	for _, tests := range [][]func(*scene){
-		adminTests(), producerTests(), readerTests(), groupTests(), protocolTests(), transactionTests(), outageTests(),
-	} {
-		for _, test := range tests {
-			t.Run(nameOf(test), func(t *testing.T) {
-				t.Parallel()
-				test(newScene(t, d, brokers))
-			})
-		}
+	// The tests spend their time waiting, and t.Parallel would run only as many as there are processors.
+	var running errgroup.Group
+	running.SetLimit(16)
+	for _, test := range slices.Concat(
+		transactionTests(), groupTests(), readerTests(), protocolTests(), producerTests(), adminTests(), outageTests(),
+	) {
+		running.Go(func() error {
+			t.Run(nameOf(test), func(t *testing.T) { test(newScene(t, d, brokers)) })
+			return nil
+		})
 	}
+	_ = running.Wait()
 }
 
 func nameOf(test func(*scene)) string {

@@ -42,7 +42,7 @@ func (m transacting) prepare(tp kafka.TopicPartition, value string, offset int64
 	m.s.Helper()
 	m.s.NoError(m.Begin(m.s.ctx))
 	m.s.produce(m, messages(tp, value))
-	m.s.NoError(m.CommitInTransaction(m.s.ctx, m.Generation(), commitsAt(offset, tp)))
+	m.commit(m.CommitInTransaction, commitsAt(offset, tp))
 }
 
 func transactionsAreAllOrNothing(s *scene)               { alternate(s, static("a")) }
@@ -78,13 +78,7 @@ func staleGenerationLeavesTheTransactionOpen(s *scene) {
 	for _, stale := range []kafka.Generation{old, {}, {Number: -1}} {
 		s.ErrorIs(m.CommitInTransaction(s.ctx, stale, commits), kafka.ErrStaleGeneration)
 	}
-	s.await("the offsets are added", func() bool {
-		err := m.CommitInTransaction(s.ctx, m.Generation(), commits)
-		if err != nil {
-			s.ErrorIs(err, kafka.ErrStaleGeneration)
-		}
-		return err == nil
-	})
+	m.commit(m.CommitInTransaction, commits)
 	s.NoError(m.End(s.ctx))
 	s.Equal([]string{"a"}, s.storedValues(tps[0]))
 	s.Equal(commits, s.committed(m, tps...))
@@ -160,7 +154,7 @@ func abortSettlesAPredecessor(s *scene) {
 
 func timedOutTransactionIsRecovered(s *scene) {
 	tps := s.topic(1)
-	m := s.joinTransacting(tps, transactional(unique(), 2*time.Second))
+	m := s.joinTransacting(tps, transactional(unique(), 5*time.Second))
 	m.prepare(tps[0], "late", 1)
 	s.Empty(s.committed(m, tps...), "this waits until the broker aborts")
 	err := m.End(s.ctx)

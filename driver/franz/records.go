@@ -1,0 +1,91 @@
+package franz
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+func toRecords(messages []kafka.Message) []kgo.Record {
+	var count int
+	for i := range messages {
+		count += len(messages[i].Headers)
+	}
+	records, headers, now := make([]kgo.Record, len(messages)), make([]kgo.RecordHeader, 0, count), time.Now()
+	for i := range messages {
+		m, r := &messages[i], &records[i]
+		r.Topic, r.Partition, r.Key, r.Value, r.Timestamp = m.Topic, m.Partition, m.Key, m.Value, now
+		for _, h := range m.Headers {
+			headers = append(headers, kgo.RecordHeader(h))
+		}
+		r.Headers = slices.Clip(headers[len(headers)-len(m.Headers):])
+	}
+	return records
+}
+
+// detach copies the records' bytes into one new buffer.
+func detach(records []kgo.Record) {
+	each := func(visit func(*[]byte)) {
+		for i := range records {
+			r := &records[i]
+			visit(&r.Key)
+			visit(&r.Value)
+			for j := range r.Headers {
+				visit(&r.Headers[j].Value)
+			}
+		}
+	}
+	var size int
+	each(func(b *[]byte) { size += len(*b) })
+	buffer := make([]byte, 0, size)
+	each(func(b *[]byte) {
+		if len(*b) > 0 {
+			buffer = append(buffer, *b...)
+			*b = buffer[len(buffer)-len(*b):]
+		}
+	})
+}
+
+// receipts gathers the promises of one call, which franz-go keeps one at a time and in order per partition.
+type receipts struct {
+	waiting int
+	last    *kgo.Record // written, and not yet in ends
+	ends    map[kafka.TopicPartition]int64
+	done    chan struct{}                  // closed once every promise is kept
+	failure atomic.Pointer[partitionError] // the first
+}
+
+type partitionError struct {
+	error
+	kafka.TopicPartition
+}
+
+func (e *partitionError) Unwrap() error { return e.error }
+
+var errNoOffset = errors.New("the broker did not say at which offset it wrote a record")
+
+func (a *receipts) receive(r *kgo.Record, err error) {
+	if err == nil && r.Offset < 0 {
+		err = errNoOffset
+	}
+	if err != nil && a.failure.Load() == nil {
+		a.failure.Store(&partitionError{err, partitionOf(r)})
+	}
+	if a.last != nil && partitionOf(a.last) != partitionOf(r) {
+		a.ends[partitionOf(a.last)] = a.last.Offset + 1
+	}
+	a.last = r
+	if a.waiting--; a.waiting == 0 {
+		a.ends[partitionOf(r)] = r.Offset + 1
+		close(a.done)
+	}
+}
+
+func partitionOf(r *kgo.Record) kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: r.Topic, Partition: r.Partition}
+}
