@@ -13,9 +13,9 @@ const CaughtUp = 10_000
 // moved as few partitions as that takes. On the way:
 //
 //   - A partition without an owner goes at once to the most caught-up copy, even if that unbalances the group.
-//   - A stateful partition stays with its owner until its target has caught up. Meanwhile the target is told to warm it.
-//   - A partition that is ready to move goes to nobody until no member claims it. Its target keeps tailing it, but is no
-//     longer told to warm it: the next rebalance is the owner's to ask for.
+//   - A stateful partition stays with its owner until its target, which is told to warm it, has caught up.
+//   - A partition that is ready to move goes to nobody until no member claims it. Its target keeps tailing it, but is
+//     no longer told to warm it: the next rebalance is the owner's to ask for.
 func Balance(members []kafka.Member, partitions int32) map[string]kafka.Share {
 	shares := make(map[string]kafka.Share, len(members))
 	if len(members) == 0 {

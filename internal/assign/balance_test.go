@@ -19,7 +19,8 @@ type (
 const far = 100 * assign.CaughtUp
 
 func stateful(id string, copies lags, partitions ...int32) kafka.Member {
-	return kafka.Member{ID: id, Owned: partitions, Report: assign.EncodeReport(assign.Report{Stateful: true, Lags: copies})}
+	report := assign.Report{Stateful: true, Lags: copies}
+	return kafka.Member{ID: id, Owned: partitions, Report: assign.EncodeReport(report)}
 }
 
 func balance(partitions int32, members ...kafka.Member) (owned, map[string]assign.Advice) {
@@ -84,7 +85,8 @@ func TestNonsenseInClaimsAndReportsIsHarmless(t *testing.T) {
 	given, _ := balance(0, stateful("a", lags{0: 0}, 0))
 	require.Equal(t, owned{"a": nil}, given)
 
-	report := assign.Report{Stateful: true, Standbys: math.MaxInt, Lags: lags{-1: 0, 9: 0, 0: math.MinInt64, 1: math.MaxInt64}}
+	copies := lags{-1: 0, 9: 0, 0: math.MinInt64, 1: math.MaxInt64}
+	report := assign.Report{Stateful: true, Standbys: math.MaxInt, Lags: copies}
 	given, _ = balance(2,
 		kafka.Member{ID: "a", Owned: []int32{-1, 0, 0, 9}, Report: assign.EncodeReport(report)},
 		kafka.Member{ID: "b", Report: []byte("junk")})

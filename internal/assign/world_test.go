@@ -168,8 +168,9 @@ func (w *world) those(match func(*node) bool) []*node {
 func (w *world) check(p int32, shares map[string]kafka.Share) (revoked bool) {
 	before := w.those(func(n *node) bool { return slices.Contains(n.owned, p) })
 	after := w.those(func(n *node) bool { return slices.Contains(shares[n.id].Partitions, p) })
-	tailing := w.those(func(n *node) bool { return slices.Contains(assign.DecodeAdvice(shares[n.id].Advice).Standby, p) })
-	warming := w.those(func(n *node) bool { return slices.Contains(assign.DecodeAdvice(shares[n.id].Advice).Warm, p) })
+	advice := func(n *node) assign.Advice { return assign.DecodeAdvice(shares[n.id].Advice) }
+	tailing := w.those(func(n *node) bool { return slices.Contains(advice(n).Standby, p) })
+	warming := w.those(func(n *node) bool { return slices.Contains(advice(n).Warm, p) })
 	mixed := len(w.those(func(n *node) bool { return !n.stateful })) > 0
 
 	switch {

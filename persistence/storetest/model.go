@@ -74,7 +74,7 @@ func agreesWithAModel(t *subject) {
 			}
 		}
 		for _, key := range awkward {
-			require.Equal(t, want.scan(key, "", "", choices), s.scan(key, "", "", choices), "seed %d, key %q", seed, key)
+			require.Equal(t, want.scan(key, "", "", choices), s.scan(key, "", "", choices), "%s, key %q", store, key)
 		}
 		s.close()
 	}
