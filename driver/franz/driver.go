@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,7 +15,7 @@ import (
 
 // Driver returns the franz-go driver. The options go to every franz-go client that it makes: use them for such things
 // as a client ID, a rack, a dialer, hooks or another SASL mechanism. Settings that perkey's guarantees rest on come
-// after them, and win. Do not pass options that name topics, a group or a transactional ID.
+// after them, and win. Options that name topics, a group or a transactional ID, or weaken idempotence, are refused.
 func Driver(opts ...kgo.Opt) driver.Driver {
 	return franz{opts: slices.Clone(opts)}
 }
@@ -40,9 +41,27 @@ func (f franz) Open(config kafka.Config) (kafka.Client, error) {
 		cancel()
 		return nil, err
 	}
+	if err := refuseConflicts(requests); err != nil {
+		requests.close()
+		cancel()
+		return nil, err
+	}
 	a := &admin{conn: requests, decompressor: kgo.DefaultDecompressor()}
 	g := &group{dialer: d, conn: requests}
 	return &client{admin: a, group: g, producer: newProducer(d, a, g), dialer: d, cancel: cancel}, nil
+}
+
+// refuseConflicts looks for the user's options that no later option undoes. Only a client can tell what they are.
+func refuseConflicts(c *conn) error {
+	for _, name := range []string{
+		"DisableIdempotentWrite", "AllowIdempotentProduceCancellation", "TransactionalID", "ConsumerGroup",
+		"ShareGroup", "ConsumeTopics", "ConsumePartitions", "ConsumeRegex",
+	} {
+		if value := reflect.ValueOf(c.OptValue(name)); value.IsValid() && !value.IsZero() {
+			return fmt.Errorf("the option kgo.%s conflicts with perkey's own use of franz-go; remove it", name)
+		}
+	}
+	return nil
 }
 
 // settings is a configuration that franz-go accepts in each of the roles that a member gives it.

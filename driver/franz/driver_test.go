@@ -138,6 +138,24 @@ func TestOptionsApplyButCannotWeakenGuarantees(t *testing.T) {
 	r.EqualValues(1, req.IsolationLevel)
 }
 
+func TestConflictingOptionsAreRefused(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for name, opt := range map[string]kgo.Opt{
+		"DisableIdempotentWrite":             kgo.DisableIdempotentWrite(),
+		"AllowIdempotentProduceCancellation": kgo.AllowIdempotentProduceCancellation(),
+		"TransactionalID":                    kgo.TransactionalID("a"),
+		"ConsumerGroup":                      kgo.ConsumerGroup("g"),
+		"ShareGroup":                         kgo.ShareGroup("g"),
+		"ConsumeTopics":                      kgo.ConsumeTopics("t"),
+		"ConsumeRegex":                       kgo.ConsumeRegex(),
+		"ConsumePartitions":                  kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"t": {0: {}}}),
+	} {
+		_, err := franz.Driver(opt).Open(kafka.Config{Brokers: r.ListenAddrs()})
+		r.ErrorContains(err, name)
+	}
+}
+
 // kfake has no OAUTHBEARER, so the test plays the broker's side of the login.
 func TestOAuthBearerSendsTheToken(t *testing.T) {
 	t.Parallel()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/perkey/perkey/internal/kafka"
@@ -57,9 +58,8 @@ func TestTopicWithUnreadableSettingsTakesWhatFits(t *testing.T) {
 	r.NoError(err)
 	r.ControlKey(kmsg.DescribeConfigs.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
 		r.KeepControl()
-		return &kmsg.DescribeConfigsResponse{Version: req.GetVersion(), Resources: []kmsg.DescribeConfigsResponseResource{
-			{ErrorCode: kerr.TopicAuthorizationFailed.Code},
-		}}, nil, true
+		denied := []kmsg.DescribeConfigsResponseResource{{ErrorCode: kerr.TopicAuthorizationFailed.Code}}
+		return &kmsg.DescribeConfigsResponse{Version: req.GetVersion(), Resources: denied}, nil, true
 	})
 	client := r.open(kafka.Config{})
 	topic, err := client.Topic(r.ctx, "t")
@@ -102,6 +102,26 @@ func TestTruncationIsReportedBeforeAnyRecordThatReplacesAnother(t *testing.T) {
 	r.Len(batches, 1)
 	r.ErrorIs(batches[0].Err, kafka.ErrTruncated)
 	r.Empty(batches[0].Records)
+}
+
+func TestUndecodableBatchEndsItsPartition(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	client := r.open(kafka.Config{}, kgo.WithDecompressor(brokenDecompressor{}))
+	r.produce(r.open(kafka.Config{Compression: "gzip"}), strings.Repeat("x", 1000))
+	reader, err := client.NewReader()
+	r.NoError(err)
+	defer reader.Close()
+	reader.Assign(map[kafka.TopicPartition]int64{r.tp: 0})
+	batches := reader.Poll(r.ctx)
+	r.Len(batches, 1)
+	r.ErrorIs(batches[0].Err, errInjected)
+}
+
+type brokenDecompressor struct{}
+
+func (brokenDecompressor) Decompress([]byte, kgo.CompressionCodecType) ([]byte, error) {
+	return nil, errInjected
 }
 
 // transact commits a record and its number as an offset.

@@ -129,12 +129,13 @@ func (g *group) fetchOffsets(
 	for _, t := range resp.Groups[0].Topics {
 		for _, p := range t.Partitions {
 			answers.add(t.Topic, p.Partition, p.ErrorCode)
-			c := kafka.Commit{TopicPartition: kafka.TopicPartition{Topic: t.Topic, Partition: p.Partition}, Offset: p.Offset}
+			tp := kafka.TopicPartition{Topic: t.Topic, Partition: p.Partition}
+			c := kafka.Commit{TopicPartition: tp, Offset: p.Offset}
 			if p.Metadata != nil {
 				c.Metadata = *p.Metadata
 			}
 			if c.Offset >= 0 {
-				commits[c.TopicPartition] = c
+				commits[tp] = c
 			}
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"sync"
 	"time"
 
@@ -104,7 +102,8 @@ func (c *cursor) begin(p kgo.FetchPartition) error {
 
 // diagnose ends the partitions that an error from franz-go concerns, unless it will pass.
 func (r *reader) diagnose(ctx context.Context, t kgo.FetchTopic, p kgo.FetchPartition) {
-	_, network := errors.AsType[net.Error](p.Err)
+	_, fromBroker := errors.AsType[*kerr.Error](p.Err)
+	undecodable := p.HighWatermark > 0 // The error came with data, and so not from a connection.
 	switch {
 	case denied(p.Err):
 		r.fail(t.Topic, p.Partition, p.Err)
@@ -120,9 +119,8 @@ func (r *reader) diagnose(ctx context.Context, t kgo.FetchTopic, p kgo.FetchPart
 		} else if err == nil && t.TopicID != [16]byte{} && now.TopicID != t.TopicID {
 			r.forget(t.Topic, fmt.Errorf("%w: it was deleted and created again", errNoTopic))
 		}
-	case network || kerr.IsRetriable(p.Err):
-	case isAny(p.Err, io.EOF, kerr.UnknownServerError, context.Canceled, kgo.ErrClientClosed):
-	default:
+	case isAny(p.Err, kerr.UnknownServerError, context.Canceled, kgo.ErrClientClosed) || kerr.IsRetriable(p.Err):
+	case classify(p.Err) != nil || fromBroker || undecodable || t.Topic == "":
 		r.fail(t.Topic, p.Partition, p.Err)
 	}
 }

@@ -46,7 +46,8 @@ func together(c *kafka.Config)       { c.KeepTogether = true }
 func (s *scene) join(opts ...option) *member {
 	ctx, cancel := context.WithCancel(s.ctx)
 	m := &member{
-		Client: s.open(opts...), s: s, cancel: cancel, done: make(chan struct{}), owned: map[kafka.TopicPartition]bool{},
+		Client: s.open(opts...), s: s, cancel: cancel, done: make(chan struct{}),
+		owned: map[kafka.TopicPartition]bool{},
 	}
 	go func() {
 		defer close(m.done)

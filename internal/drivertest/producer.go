@@ -148,7 +148,7 @@ func (s *scene) refused(client kafka.Client, tp kafka.TopicPartition, sent []kaf
 
 func oversizedMessageIsRefusedAndLeavesAPrefix(s *scene) {
 	client, tp := s.open(), s.topic(2, "max.message.bytes", "2000")[1]
-	s.refused(client, tp, slices.Concat(messages(tp, "before"), []kafka.Message{sized(tp, 3000)}, messages(tp, "after")))
+	s.refused(client, tp, slices.Insert(messages(tp, "before", "after"), 1, sized(tp, 3000)))
 	s.produce(client, messages(tp, "next"))
 	s.Contains([][]string{{"next"}, {"before", "next"}}, s.storedValues(tp))
 }

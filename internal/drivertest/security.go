@@ -43,6 +43,12 @@ func RunSecurity(t *testing.T, d driver.Driver) {
 	secured(t, d, "an unknown authority is denied", func(s *scene, trust option) {
 		turnedAway(s, trust, login, func(c *kafka.Config) { c.TLS.RootCAs = x509.NewCertPool() })
 	})
+	secured(t, d, "a client without a certificate is denied", func(s *scene, trust option) {
+		turnedAway(s, trust, login, func(c *kafka.Config) {
+			// Under TLS 1.3 the broker's alert comes after the handshake, and a reset can overtake it.
+			c.TLS.Certificates, c.TLS.MaxVersion = nil, tls.VersionTLS12
+		})
+	})
 	secured(t, d, "another host's certificate is denied", func(s *scene, trust option) {
 		turnedAway(s, trust, login, func(c *kafka.Config) { c.TLS.ServerName = "other.invalid" })
 	})
@@ -56,7 +62,9 @@ func secured(t *testing.T, d driver.Driver, name string, test func(s *scene, tru
 		cluster := Fake(t, kfake.NumBrokers(1), kfake.SeedTopics(1, "secured"), kfake.EnableSASL(),
 			kfake.Superuser(kafka.Plain, user, password), kfake.Superuser(kafka.ScramSHA256, user, password),
 			kfake.Superuser(kafka.ScramSHA512, user, password),
-			kfake.TLS(&tls.Config{Certificates: certificates, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert}))
+			kfake.TLS(&tls.Config{
+				Certificates: certificates, ClientCAs: pool, ClientAuth: tls.RequireAndVerifyClientCert,
+			}))
 		// kfake hangs up on a failed login, where Kafka answers first.
 		cluster.ControlKey(kmsg.SASLAuthenticate.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
 			cluster.KeepControl()
