@@ -12,8 +12,6 @@ import (
 	"github.com/perkey/perkey/persistence/pebblestore"
 )
 
-func scatteredKey(i int) string { return strconv.FormatUint(uint64(i)*0x9e3779b97f4a7c15, 16) }
-
 // BenchmarkTenMillionKeys loads the keys in no order, and then reads them. For its peak memory, run one case at a time
 // under /usr/bin/time.
 func BenchmarkTenMillionKeys(b *testing.B) {

@@ -37,7 +37,9 @@ func (s *store) open(dir storeDir) (err error) {
 		L0StopWritesThreshold:       never,
 	}
 	opts.Cache, opts.FileCache = s.caches.acquire()
-	opts.Experimental.CompactionScheduler = &scheduler{health: s.health}
+	// The default scheduler less its ticker, which outlives a failed Open and could compact the half-closed DB. With
+	// one compaction at a time it is not needed: each that ends starts the next.
+	opts.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	for level := range opts.Levels {
 		opts.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
 		// A table's filter is one block, which has to fit well inside one shard of the cache.
