@@ -118,6 +118,8 @@ type Timer struct {
 	// The key of the record that set it, unless that is the ordering key.
 	RecordKey     []byte `protobuf:"bytes,2,opt,name=record_key,json=recordKey,proto3,oneof" json:"record_key,omitempty"`
 	NullRecordKey bool   `protobuf:"varint,3,opt,name=null_record_key,json=nullRecordKey,proto3" json:"null_record_key,omitempty"`
+	// The processor that set it, and so handles it: the name of its input topic.
+	Processor     string `protobuf:"bytes,4,opt,name=processor,proto3" json:"processor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +175,13 @@ func (x *Timer) GetNullRecordKey() bool {
 	return false
 }
 
+func (x *Timer) GetProcessor() string {
+	if x != nil {
+		return x.Processor
+	}
+	return ""
+}
+
 var File_perkey_stored_v1_state_proto protoreflect.FileDescriptor
 
 const file_perkey_stored_v1_state_proto_rawDesc = "" +
@@ -185,12 +194,13 @@ const file_perkey_stored_v1_state_proto_rawDesc = "" +
 	"\btopic_id\x18\x03 \x01(\fR\atopicId\x12\x1c\n" +
 	"\tpartition\x18\x04 \x01(\x05R\tpartition\x12\x16\n" +
 	"\x06offset\x18\x05 \x01(\x03R\x06offset\x12-\n" +
-	"\x13complete_at_unix_ms\x18\x06 \x01(\x03R\x10completeAtUnixMs\"r\n" +
+	"\x13complete_at_unix_ms\x18\x06 \x01(\x03R\x10completeAtUnixMs\"\x90\x01\n" +
 	"\x05Timer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\"\n" +
 	"\n" +
 	"record_key\x18\x02 \x01(\fH\x00R\trecordKey\x88\x01\x01\x12&\n" +
-	"\x0fnull_record_key\x18\x03 \x01(\bR\rnullRecordKeyB\r\n" +
+	"\x0fnull_record_key\x18\x03 \x01(\bR\rnullRecordKey\x12\x1c\n" +
+	"\tprocessor\x18\x04 \x01(\tR\tprocessorB\r\n" +
 	"\v_record_keyB,Z*github.com/perkey/perkey/internal/storedpbb\x06proto3"
 
 var (

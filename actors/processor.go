@@ -1,0 +1,96 @@
+package actors
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/perkey/perkey/internal/process"
+)
+
+// Processor handles the records of one key. It may also have any of these methods:
+//
+//	// Init runs before its first record or timer, as part of that attempt.
+//	Init(ctx actors.Context) error
+//	// OnTimer handles the timers that it set.
+//	OnTimer(ctx actors.Context, timer actors.Timer[K]) error
+//	// Close runs once, if Init succeeded: when the key has been idle for a moment, an attempt has failed, or the
+//	// partition has gone. An error is logged.
+//	Close() error
+//
+// No two of them run at once. Its fields are only a cache: what must last belongs in state.
+type Processor[K, V any] interface {
+	Process(ctx Context, record Record[K, V]) error
+}
+
+type initializer interface{ Init(Context) error }
+
+type timerHandler[K any] interface{ OnTimer(Context, Timer[K]) error }
+
+// Factory describes a processor to perkey.Input. Its methods return a changed copy.
+type Factory[K, V any] struct {
+	process func(Context, Record[K, V]) error
+	onTimer func(Context, Timer[K]) error
+	perKey  func(K) Processor[K, V]
+	timers  bool
+
+	ordering process.Ordering
+	orderOf  func(Record[K, V]) string
+	uses     []Resource
+	err      error
+}
+
+// Resource is state or an output.
+type Resource = process.Resource
+
+// Func makes a processor of a function, which is called for many keys at once.
+func Func[K, V any](handle func(ctx Context, record Record[K, V]) error) Factory[K, V] {
+	return Factory[K, V]{process: handle}
+}
+
+// PerKey makes a processor for each key while it is active. A record with no ordering key gets one of its own.
+func PerKey[K, V any, P Processor[K, V]](create func(key K) P) Factory[K, V] {
+	var f Factory[K, V]
+	if create != nil {
+		f.perKey = func(key K) Processor[K, V] { return create(key) }
+	}
+	f.timers, f.err = inspect[K, P]()
+	return f
+}
+
+// Uses declares the state and the outputs that the processor uses, so that the app can prepare and check their topics
+// before it takes a record. Using one that no processor declared stops the app.
+func (f Factory[K, V]) Uses(resources ...Resource) Factory[K, V] {
+	f.uses = slices.Concat(f.uses, resources)
+	return f
+}
+
+// OnTimer sets the function that handles the processor's timers, in place of any method of that name.
+func (f Factory[K, V]) OnTimer(handle func(ctx Context, timer Timer[K]) error) Factory[K, V] {
+	f.onTimer = handle
+	return f
+}
+
+// OrderBy orders records, and scopes state, by a function of the record in place of its key. The function runs as
+// records are read, so it must be quick, and must give the same for the same record.
+//
+// Order holds only within a partition. If equal results can come from different partitions, first write the records
+// to a topic that is keyed by the result.
+func (f Factory[K, V]) OrderBy(key func(Record[K, V]) string) Factory[K, V] {
+	f.ordering, f.orderOf = process.ByFunction, key
+	if key == nil {
+		f.err = errors.New("its OrderBy function is nil")
+	}
+	return f
+}
+
+// ByPartition handles each partition one record at a time, as a plain consumer does. State is per partition.
+func (f Factory[K, V]) ByPartition() Factory[K, V] {
+	f.ordering = process.ByPartition
+	return f
+}
+
+// Unordered lets any record run beside any other. There is no state.
+func (f Factory[K, V]) Unordered() Factory[K, V] {
+	f.ordering = process.Unordered
+	return f
+}

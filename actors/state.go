@@ -1,0 +1,142 @@
+package actors
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/process"
+	"github.com/perkey/perkey/internal/state"
+)
+
+// StateOption changes how state is kept.
+type StateOption func(*stateOptions)
+
+type stateOptions struct {
+	lifetime time.Duration
+	err      error
+}
+
+// ExpireAfter removes a value, a map's entry or a list's element that long after it was last written, by the wall
+// clock.
+func ExpireAfter(d time.Duration) StateOption {
+	return func(o *stateOptions) {
+		if o.lifetime = d; d <= 0 {
+			o.err = errors.New("ExpireAfter needs a positive duration")
+		}
+	}
+}
+
+// entries is what values, maps and lists share: a range of each key's entries, which hold a T.
+type entries[T any] struct {
+	stateOptions
+	name, prefix string
+	codec        codec.Codec[T]
+}
+
+func newEntries[T any](kind state.Kind, name string, c codec.Codec[T], options []StateOption) entries[T] {
+	e := entries[T]{name: name, prefix: state.Prefix(kind, name), codec: c}
+	for _, option := range options {
+		option(&e.stateOptions)
+	}
+	if name == "" || strings.Contains(name, "\x00") {
+		e.err = errors.New("its name must not be empty or hold a zero byte")
+	} else if c == nil {
+		e.err = errors.New("it needs a codec")
+	}
+	return e
+}
+
+// Declare is perkey's own wiring. Do not call it.
+func (e *entries[T]) Declare() process.Declaration {
+	d := process.Declaration{State: e.prefix}
+	if e.err != nil {
+		d.Err = e.describe(e.err)
+	}
+	return d
+}
+
+func (e *entries[T]) describe(err error) error { return fmt.Errorf("state %q: %w", e.name, err) }
+
+func (e *entries[T]) hold(ctx Context) (process.State, error) { return process.Context(ctx).State(e.prefix) }
+
+// doom fails the attempt for good, also if the processor ignores the error.
+func (e *entries[T]) doom(ctx Context, err error) error {
+	err = Permanent(e.describe(err))
+	process.Context(ctx).Fail(err)
+	return err
+}
+
+// decode gives the codec a copy, since it may keep its argument and the processor may change that.
+func (e *entries[T]) decode(payload []byte) (T, error) {
+	v, err := e.codec.Decode(bytes.Clone(payload))
+	if err != nil {
+		err = Permanent(e.describe(err))
+	}
+	return v, err
+}
+
+func (e *entries[T]) lookup(ctx Context, name string) (v T, found bool, err error) {
+	held, err := e.hold(ctx)
+	if err != nil {
+		return v, false, err
+	}
+	cell, found, err := held.Get(name)
+	held.Release()
+	if found {
+		v, err = e.decode(cell.Payload)
+	}
+	return v, found && err == nil, err
+}
+
+func (e *entries[T]) set(ctx Context, name string, v T) {
+	payload, err := e.codec.Encode(v)
+	if err != nil {
+		_ = e.doom(ctx, err)
+	} else if payload == nil {
+		e.delete(ctx, name)
+	} else if held, err := e.hold(ctx); err == nil {
+		defer held.Release()
+		held.Put(name, state.Cell{Deadline: held.Deadline(e.lifetime), Payload: payload})
+	}
+}
+
+func (e *entries[T]) delete(ctx Context, name string) {
+	if held, err := e.hold(ctx); err == nil {
+		defer held.Release()
+		held.Delete(name)
+	}
+}
+
+// scan visits the entries with from <= name < to, reading pages that grow, so that it costs what it visits.
+func (e *entries[T]) scan(ctx Context, from, to string, visit func(state.Named) bool) error {
+	for limit := 4; from < to; limit = min(4*limit, 256) {
+		held, err := e.hold(ctx)
+		if err != nil {
+			return err
+		}
+		page, next, err := held.Scan(from, to, limit)
+		held.Release()
+		if err != nil {
+			return err
+		}
+		for _, entry := range page {
+			if !visit(entry) {
+				return nil
+			}
+		}
+		from = next
+	}
+	return nil
+}
+
+func (e *entries[T]) clear(ctx Context) {
+	// A failure to scan has doomed the attempt already.
+	_ = e.scan(ctx, e.prefix, state.PrefixEnd(e.prefix), func(entry state.Named) bool {
+		e.delete(ctx, entry.Name)
+		return true
+	})
+}

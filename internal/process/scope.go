@@ -1,0 +1,143 @@
+package process
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/state"
+)
+
+// Context is one attempt's access to its scope.
+type Context struct {
+	context.Context
+	scope *scope
+	turn  uint64
+}
+
+// scope is what an attempt may touch. A key actor uses the same one for every attempt, so the turn tells them apart.
+type scope struct {
+	*Environment
+
+	// A handler may share its context with goroutines of its own, and may leak one.
+	mu   sync.Mutex
+	turn uint64
+
+	run     *core.Run
+	task    *core.Task
+	input   int32
+	alarm   *Alarm // nil for a record
+	view    state.View
+	bound   bool
+	outputs []kafka.Message
+	now     int64 // zero until the attempt asks
+	// doom fails the attempt whatever the handler returns, since part of its effect is missing.
+	doom error
+}
+
+// enter locks the context's scope.
+func (c Context) enter() (*scope, error) {
+	if c.scope == nil {
+		return nil, ErrStale
+	}
+	c.scope.mu.Lock()
+	if c.scope.turn != c.turn {
+		c.scope.mu.Unlock()
+		return nil, ErrStale
+	}
+	return c.scope, nil
+}
+
+func (s *scope) fail(err error) error {
+	if s.doom == nil {
+		s.doom = err
+	}
+	return err
+}
+
+// millis returns the attempt's time, which stands still so that an entry cannot expire between two reads.
+func (s *scope) millis() int64 {
+	if s.now == 0 {
+		s.now = s.Clock().UnixMilli()
+		if s.task.Input == core.NoInput {
+			s.now = max(s.now, s.task.Timestamp) // the clock may have been set back since the deadline was seen
+		}
+	}
+	return s.now
+}
+
+// Fail dooms the attempt.
+func (c Context) Fail(err error) {
+	if s, stale := c.enter(); stale == nil {
+		defer s.mu.Unlock()
+		_ = s.fail(err)
+	}
+}
+
+// Emit adds an output to the attempt's effect. It keeps the key and the value, and copies the headers.
+func (c Context) Emit(topic string, key, value []byte, headers []kafka.Header) error {
+	s, err := c.enter()
+	if err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	destination := s.Program.Outputs[topic]
+	if destination == nil {
+		return s.fail(misuse("the processor emits to %q, which it did not declare; pass the output to Uses", topic))
+	}
+	message := kafka.Message{Key: key, Value: value}
+	if len(headers) > 0 {
+		message.Headers = make([]kafka.Header, len(headers))
+		for i, h := range headers {
+			message.Headers[i] = kafka.Header{Key: h.Key, Value: bytes.Clone(h.Value)}
+		}
+	}
+	return s.emit(destination, message)
+}
+
+// emit refuses now what the broker would refuse later, when it would take a whole cut down with it.
+func (s *scope) emit(destination *Destination, message kafka.Message) error {
+	limits := destination.limits.Load()
+	if size := message.Size(); size > limits.MaxMessageBytes {
+		return tooLarge("a record", size, destination.Topic, limits)
+	}
+	message.Topic = destination.Topic
+	switch key := s.run.Key; {
+	case message.Key == nil && limits.Compacted:
+		return Permanent(fmt.Errorf("topic %q is compacted, so it takes no record with a null key", destination.Topic))
+	case limits.Partitions == 1:
+	case message.Key != nil:
+		message.Partition = s.Program.Partitioner(message.Key, limits.Partitions)
+	case !key.Anonymous: // so that one key's outputs keep their order
+		message.Partition = s.Program.Partitioner([]byte(key.Name), limits.Partitions)
+	default:
+		const batch = 64
+		message.Partition = int32((s.task.Offset/batch + int64(s.run.Partition.Number)) % int64(limits.Partitions))
+	}
+	if message.Partition < 0 || message.Partition >= limits.Partitions {
+		return s.fail(misuse("the partitioner chose partition %d of %q, which has %d",
+			message.Partition, destination.Topic, limits.Partitions))
+	}
+	s.outputs = append(s.outputs, message)
+	return nil
+}
+
+func tooLarge(what string, size int, topic string, limits *Limits) error {
+	return Permanent(fmt.Errorf("%s of %d bytes is too large for topic %q; make it smaller, "+
+		"or raise the topic's max.message.bytes from %d", what, size, topic, limits.MaxMessageBytes))
+}
+
+// Environment is what all of a member's runs share.
+type Environment struct {
+	Program *Program
+	Member  *core.Member
+	Clock   func() time.Time
+	// Contended reports whether runs are waiting because the cap on handlers is reached.
+	Contended func() bool
+	// CloseFailed is told when a processor's Close fails.
+	CloseFailed func(error)
+}

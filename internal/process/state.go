@@ -1,0 +1,108 @@
+package process
+
+import (
+	"time"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/state"
+)
+
+// State is an attempt's hold on its key's state. Every failure also dooms the attempt. Release it before calling the
+// user's code.
+type State struct{ s *scope }
+
+// State takes hold of the entries with a declared prefix.
+func (c Context) State(prefix string) (State, error) {
+	s, err := c.enter()
+	if err != nil {
+		return State{}, err
+	}
+	if _, declared := s.Program.States[prefix]; !declared {
+		err = misuse("the processor uses the state %q, which it did not declare; pass it to Uses", prefix[1:len(prefix)-1])
+	} else {
+		err = s.bind()
+	}
+	if err != nil {
+		defer s.mu.Unlock()
+		return State{}, s.fail(err)
+	}
+	return State{s}, nil
+}
+
+// Release lets go of the state.
+func (st State) Release() { st.s.mu.Unlock() }
+
+func (s *scope) bind() error {
+	if s.bound {
+		return nil
+	}
+	key := s.run.Key
+	if key.Anonymous {
+		return Permanent(errNoKey)
+	}
+	s.view.Bind(key.Name, s.run.Partition.Store, &local(key).State)
+	s.bound = true
+	return nil
+}
+
+func local(key *core.Key) *core.Local {
+	if key.Local == nil {
+		key.Local = new(core.Local)
+	}
+	return key.Local
+}
+
+// Deadline returns when an entry that is written now expires: never, for a lifetime of zero.
+func (st State) Deadline(lifetime time.Duration) int64 {
+	if lifetime == 0 {
+		return 0
+	}
+	return st.s.millis() + max(1, lifetime.Milliseconds())
+}
+
+func (s *scope) expired(cell state.Cell) bool { return cell.Deadline != 0 && cell.Deadline <= s.millis() }
+
+// Get returns an entry unless it has expired. The caller must not change the payload.
+func (st State) Get(name string) (state.Cell, bool, error) {
+	cell, found, err := st.s.view.Get(name)
+	if err != nil {
+		return state.Cell{}, false, st.s.fail(err)
+	}
+	if !found || st.s.expired(cell) {
+		return state.Cell{}, false, nil
+	}
+	return cell, true, nil
+}
+
+// Scan is state.View.Scan without the entries that have expired.
+func (st State) Scan(from, to string, limit int) (page []state.Named, next string, err error) {
+	all, next, err := st.s.view.Scan(from, to, limit)
+	if err != nil {
+		return nil, "", st.s.fail(err)
+	}
+	page = all[:0]
+	for _, entry := range all {
+		if !st.s.expired(entry.Cell) {
+			page = append(page, entry)
+		}
+	}
+	return page, next, nil
+}
+
+// Put sets an entry.
+func (st State) Put(name string, cell state.Cell) { st.s.put(name, cell.Encode()) }
+
+// Delete removes an entry.
+func (st State) Delete(name string) { st.s.put(name, nil) }
+
+func (s *scope) put(name string, value []byte) {
+	changelog := s.Program.Changelog
+	message := kafka.Message{Value: value}
+	size := message.Size() + state.ChangelogKeySize(s.run.Key.Name, name)
+	if limits := changelog.limits.Load(); size > limits.MaxMessageBytes {
+		_ = s.fail(tooLarge("a state entry", size, changelog.Topic, limits))
+		return
+	}
+	s.view.Put(name, value)
+}
