@@ -61,7 +61,9 @@ func (e *entries[T]) Declare() process.Declaration {
 
 func (e *entries[T]) describe(err error) error { return fmt.Errorf("state %q: %w", e.name, err) }
 
-func (e *entries[T]) hold(ctx Context) (process.State, error) { return process.Context(ctx).State(e.prefix) }
+func (e *entries[T]) hold(ctx Context) (process.State, error) {
+	return process.Context(ctx).State(e.prefix)
+}
 
 // doom fails the attempt for good, also if the processor ignores the error.
 func (e *entries[T]) doom(ctx Context, err error) error {

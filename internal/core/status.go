@@ -24,6 +24,7 @@ type Blocker struct {
 	Key       string
 	Offset    int64
 	Timestamp int64
+	Size      int
 	Age       time.Duration
 	Failures  int
 	Cause     error
@@ -41,7 +42,7 @@ func (p *Partition) Status() Status {
 		}
 		if t != nil && (blockers[t.Input] == nil || t.Offset < blockers[t.Input].Offset) {
 			blockers[t.Input] = &Blocker{
-				Key: k.Name, Offset: t.Offset, Timestamp: t.Timestamp, Age: p.now - t.arrived,
+				Key: k.Name, Offset: t.Offset, Timestamp: t.Timestamp, Size: len(t.Key) + len(t.Value), Age: p.now - t.arrived,
 				Failures: int(k.head.Failures), Cause: k.head.Cause, Held: k.status == held,
 			}
 		}

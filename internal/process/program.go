@@ -1,7 +1,9 @@
 package process
 
 import (
+	"errors"
 	"io"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -76,6 +78,14 @@ type Resource interface {
 type Declaration struct {
 	Output, State string
 	Err           error
+}
+
+// Declare returns a resource's declaration, with an error if it is nil.
+func Declare(r Resource) Declaration {
+	if v := reflect.ValueOf(r); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return Declaration{Err: errors.New("one of the resources that it uses is nil")}
+	}
+	return r.Declare()
 }
 
 // Destination is a topic that effects write to.

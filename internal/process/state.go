@@ -61,7 +61,9 @@ func (st State) Deadline(lifetime time.Duration) int64 {
 	return st.s.millis() + max(1, lifetime.Milliseconds())
 }
 
-func (s *scope) expired(cell state.Cell) bool { return cell.Deadline != 0 && cell.Deadline <= s.millis() }
+func (s *scope) expired(cell state.Cell) bool {
+	return cell.Deadline != 0 && cell.Deadline <= s.millis()
+}
 
 // Get returns an entry unless it has expired. The caller must not change the payload.
 func (st State) Get(name string) (state.Cell, bool, error) {

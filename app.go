@@ -1,0 +1,47 @@
+package perkey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/perkey/perkey/internal/engine"
+)
+
+// App is one member of a consumer group. A process may run several.
+type App struct {
+	config  *config
+	member  *engine.Member
+	started atomic.Bool
+}
+
+// New checks a configuration, without touching the network, and returns its app. The group is the Kafka consumer group,
+// which every member of the application shares. [Brokers] and one [Input] are all that it needs.
+func New(group string, options ...Option) (*App, error) {
+	c := newConfig(group)
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(c)
+		}
+	}
+	if err := c.complete(); err != nil {
+		return nil, fmt.Errorf("perkey: %w", err)
+	}
+	return &App{config: c, member: engine.NewMember(c.Config)}, nil
+}
+
+// Run handles records until ctx ends. It then lets running handlers finish, commits, leaves the group and returns nil,
+// all within the [StopTimeout]. It returns an error if that stop was not clean, or if it met something that only an
+// operator can mend. It rides out anything else, such as brokers that are down for a while.
+//
+// An app runs once.
+func (a *App) Run(ctx context.Context) error {
+	if a.started.Swap(true) {
+		return errors.New("perkey: this app has been run already; make another with New")
+	}
+	if err := a.member.Run(ctx); err != nil {
+		return fmt.Errorf("perkey: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package perkey
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/perkey/perkey/driver/franz"
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/engine"
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/process"
+	"github.com/perkey/perkey/persistence"
+	"github.com/perkey/perkey/router"
+)
+
+// Option configures an app. docs/configuration.md gives each default, and the reason for it.
+type Option struct{ apply func(*config) }
+
+type config struct {
+	engine.Config
+	prefix      string
+	gracePeriod *time.Duration
+	errs        []error
+}
+
+func newConfig(group string) *config {
+	c := &config{prefix: group, Config: engine.Config{
+		Driver: franz.Driver(),
+		Kafka: kafka.Config{
+			Group: group, Logger: slog.Default(), Compression: "snappy",
+			SessionTimeout: 45 * time.Second, TransactionTimeout: 10 * time.Second,
+		},
+		Program: &process.Program{
+			Group: group, Partitioner: router.Java, Outputs: map[string]*process.Destination{}, States: map[string]struct{}{},
+		},
+		Budget:         64 << 20,
+		Concurrency:    100,
+		Policy:         core.Policy{FirstDelay: 100 * time.Millisecond, MaxDelay: 30 * time.Second},
+		CommitInterval: 100 * time.Millisecond,
+		ConnectTimeout: 30 * time.Second,
+		StopTimeout:    25 * time.Second,
+		Intervals:      engine.DefaultIntervals(),
+	}}
+	c.Settings.Stores = persistence.Memory()
+	return c
+}
+
+// require notes a mistake unless ok, so that New reports all of them at once.
+func (c *config) require(ok bool, format string, args ...any) {
+	if !ok {
+		c.errs = append(c.errs, fmt.Errorf(format, args...))
+	}
+}
+
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func (c *config) requireTopic(what, name string) {
+	c.require(topicName.MatchString(name),
+		"%s %q is not a topic name, which has 1 to 249 ASCII letters, digits, '.', '_' and '-'", what, name)
+}
+
+// complete derives what follows from the options, and checks the whole.
+func (c *config) complete() error {
+	c.require(c.Kafka.Group != "", "the group's name is empty; choose one that all members of the application share")
+	c.require(len(c.Program.Inputs) > 0 || len(c.errs) > 0, "there is nothing to read; add an Input")
+	c.completeTopics()
+
+	c.GracePeriod = *cmp.Or(c.gracePeriod, new(min(10*time.Second, c.StopTimeout*2/3)))
+	c.require(c.GracePeriod <= c.StopTimeout*3/4,
+		"a GracePeriod of %v leaves too little of the StopTimeout of %v for the last commit; keep it to three quarters",
+		c.GracePeriod, c.StopTimeout)
+	c.require(c.Standbys == 0 || !c.Kafka.ServerAssignment,
+		"Standbys need the classic group protocol; drop them or ServerSideAssignment")
+	c.require(c.Standbys == 0 || c.Settings.Changelog != "", "Standbys copy state, but no processor uses any")
+
+	k := &c.Kafka
+	k.Topics, k.KeepTogether = c.Settings.Inputs, len(c.Settings.Inputs) > 1
+	k.RebalanceTimeout = max(time.Minute, 2*c.StopTimeout)
+	k.Logger = k.Logger.With("group", k.Group)
+	if c.Settings.ExactlyOnce {
+		// The group's generation does the fencing. A stable ID only lets a restart end its former transaction at once.
+		k.TransactionalID = c.transactionalPrefix() + cmp.Or(k.InstanceID, rand.Text())
+	}
+	if len(c.errs) > 0 {
+		return errors.Join(c.errs...)
+	}
+	return c.Driver.Check(c.Kafka)
+}
+
+func (c *config) transactionalPrefix() string { return c.prefix + "-" }
+
+func (c *config) completeTopics() {
+	program, settings := c.Program, &c.Settings
+	settings.Outputs = slices.Sorted(maps.Keys(program.Outputs))
+	if d := program.DeadLetters; d != nil {
+		c.require(!slices.Contains(settings.Inputs, d.Topic),
+			"the dead-letter topic %q is also an input, so a failed record would go round for ever", d.Topic)
+		if program.Outputs[d.Topic] == nil {
+			settings.Outputs = append(settings.Outputs, d.Topic)
+		}
+	}
+
+	var internal []string
+	if settings.Positions = c.prefix + "-positions"; settings.ExactlyOnce {
+		internal = append(internal, settings.Positions)
+	}
+	if len(program.States) > 0 || program.Timers {
+		settings.Changelog = c.prefix + "-changelog"
+		program.Changelog = &process.Destination{Topic: settings.Changelog}
+		internal = append(internal, settings.Changelog)
+	}
+	for _, name := range internal {
+		c.require(topicName.MatchString(name) && !slices.Contains(slices.Concat(settings.Inputs, settings.Outputs), name),
+			"perkey needs a topic %q, but that name is not valid or is one of the app's own; set a TopicPrefix", name)
+	}
+}

@@ -1,0 +1,136 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/persistence"
+)
+
+// Env is what a member's commits and recoveries share.
+type Env struct {
+	Settings
+	Client kafka.Client
+	Clock  Clock
+	Log    *slog.Logger
+
+	Catalog Catalog
+	Health  Health
+}
+
+// Settings says what an app keeps in Kafka, and where.
+type Settings struct {
+	Inputs []string
+	// Outputs are the topics that effects write to, the changelog aside.
+	Outputs []string
+	// Changelog is empty if the app keeps no state. Positions is written only under exactly-once.
+	Changelog, Positions string
+	Stores               persistence.Backend
+	// Replication of the topics that perkey creates. Zero means that of the first input.
+	Replication int16
+
+	ExactlyOnce   bool
+	StartAtNewest bool
+	// AcceptLoss goes on when records have left the log unfinished.
+	AcceptLoss bool
+	// KeepLayout leaves alone the input partitions for which the changelog has none.
+	KeepLayout bool
+}
+
+// Clock is time.
+type Clock interface {
+	Now() time.Time
+	// Sleep returns early, with its error, when ctx ends.
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// Halt is a failure that only an operator can mend.
+type Halt struct{ Cause error }
+
+func (h *Halt) Error() string { return h.Cause.Error() }
+func (h *Halt) Unwrap() error { return h.Cause }
+
+// Fatal reports whether err must stop the app.
+func Fatal(err error) bool {
+	_, halt := errors.AsType[*Halt](err)
+	return halt || kafka.Fatal(err)
+}
+
+// Retry calls try until it succeeds, fails fatally or ctx ends. Meanwhile Health says what is wrong.
+func (e *Env) Retry(ctx context.Context, what string, try func() error) error {
+	const firstDelay, maxDelay = 5 * time.Millisecond, time.Second
+	var trouble *Trouble
+	defer func() { e.Health.remove(trouble) }()
+	for delay := firstDelay; ; delay = min(2*delay, maxDelay) {
+		err := try()
+		if err == nil || Fatal(err) || ctx.Err() != nil {
+			return err
+		}
+		if trouble == nil {
+			trouble = &Trouble{What: what, Since: e.Clock.Now()}
+		}
+		if e.Health.report(trouble, err, e.Clock.Now()) {
+			e.Log.Warn("trying again", "to", what, "error", err)
+		}
+		if e.Clock.Sleep(ctx, delay) != nil {
+			return err
+		}
+	}
+}
+
+// Trouble is something that keeps failing.
+type Trouble struct {
+	What  string
+	Since time.Time
+	Err   error
+}
+
+// Health holds what is being tried again. It is safe for concurrent use.
+type Health struct {
+	// Losses counts the times that the app went on after records had left the log unfinished.
+	Losses atomic.Int64
+
+	mu       sync.Mutex
+	troubles map[*Trouble]struct{}
+	loggedAt map[string]time.Time
+}
+
+// report says whether to log: a thousand partitions can meet the same outage.
+func (h *Health) report(t *Trouble, err error, now time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.troubles == nil {
+		h.troubles, h.loggedAt = map[*Trouble]struct{}{}, map[string]time.Time{}
+	}
+	t.Err, h.troubles[t] = err, struct{}{}
+	if now.Sub(h.loggedAt[t.What]) < 5*time.Second {
+		return false
+	}
+	h.loggedAt[t.What] = now
+	return true
+}
+
+func (h *Health) remove(t *Trouble) {
+	if t != nil {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.troubles, t)
+	}
+}
+
+// Oldest returns the trouble that has lasted longest, with a nil Err if there is none.
+func (h *Health) Oldest() (oldest Trouble) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for t := range h.troubles {
+		if oldest.Err == nil || t.Since.Before(oldest.Since) {
+			oldest = *t
+		}
+	}
+	return oldest
+}

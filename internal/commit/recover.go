@@ -1,0 +1,193 @@
+package commit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/offsets"
+	"github.com/perkey/perkey/internal/storedpb"
+)
+
+// Epoch is one tenure of a partition number, as the committer sees it.
+type Epoch struct {
+	Number int32
+	// Trackers holds each input's position as recovered, and nil for those that the member does not own.
+	Trackers []*offsets.Tracker
+	// Copy is nil if the app keeps no state.
+	Copy *Copy
+	// Owned reports whether the epoch may still commit. Whoever recovers it sets this.
+	Owned func() bool
+
+	topicIDs     [][]byte
+	spilledTo    map[int]*kafka.TopicPartition // by input
+	changelogEnd int64
+}
+
+// Recover finds out where a partition stands, for the inputs marked as owned, and catches up its state. No cut of this
+// member for the partition may be in flight. It tries until ctx ends, and any other error is fatal.
+//
+// The order matters. Stable offsets wait out every transaction that can still commit, since each holds the partition's
+// offsets. Only then is the changelog's high watermark sure to be past all committed state.
+func (e *Env) Recover(ctx context.Context, number int32, owned []bool, local *Copy) (epoch *Epoch, err error) {
+	err = e.Retry(ctx, "recover a partition", func() error {
+		epoch, err = e.recover(ctx, number, owned, local)
+		return err
+	})
+	return epoch, err
+}
+
+func (e *Env) recover(ctx context.Context, number int32, owned []bool, local *Copy) (*Epoch, error) {
+	epoch := &Epoch{
+		Number: number, Copy: local, Trackers: make([]*offsets.Tracker, len(owned)), topicIDs: make([][]byte, len(owned)),
+		spilledTo: map[int]*kafka.TopicPartition{},
+	}
+	var tps []kafka.TopicPartition
+	for input, topic := range e.Inputs {
+		if owned[input] {
+			tps = append(tps, kafka.TopicPartition{Topic: topic, Partition: number})
+		}
+	}
+	commits, err := e.Client.Committed(ctx, tps, true)
+	if err != nil {
+		return nil, err
+	}
+
+	for input, topic := range e.Inputs {
+		if !owned[input] {
+			continue
+		}
+		r := recovery{Env: e, tp: kafka.TopicPartition{Topic: topic, Partition: number}, id: topicID(e.Catalog.Topic(topic))}
+		if epoch.Trackers[input], err = r.tracker(ctx, commits); err != nil {
+			return nil, err
+		}
+		epoch.topicIDs[input] = r.id
+		if spill := r.position.GetSpill(); spill != nil && spill.GetPartition() < e.Catalog.Topic(e.Positions).Partitions {
+			epoch.spilledTo[input] = &kafka.TopicPartition{Topic: e.Positions, Partition: spill.GetPartition()}
+		}
+		if stored := r.position.GetChangelog(); stored != nil && local != nil {
+			if err := e.checkLayout(stored); err != nil {
+				return nil, err
+			}
+			epoch.changelogEnd = max(epoch.changelogEnd, stored.GetEnd())
+		}
+	}
+
+	if local != nil {
+		if err := local.CatchUp(ctx); err != nil {
+			return nil, err
+		}
+		if end := local.checkpoint.GetOffset(); end < epoch.changelogEnd {
+			return nil, e.stateLost(fmt.Sprintf("ends at offset %d in partition %d, not at %d", end, number, epoch.changelogEnd))
+		}
+	}
+	return epoch, nil
+}
+
+// recovery works out the position in one input.
+type recovery struct {
+	*Env
+	tp         kafka.TopicPartition
+	id         []byte
+	start, end int64
+	position   *storedpb.Position // nil unless the commit has one that applies
+}
+
+func (r *recovery) tracker(ctx context.Context, commits map[kafka.TopicPartition]kafka.Commit) (_ *offsets.Tracker, err error) {
+	if r.start, r.end, err = r.Client.Bounds(ctx, r.tp); err != nil {
+		return nil, err
+	}
+	commit, committed := commits[r.tp]
+	if !committed {
+		// All that a partition holds is new if it was added while the app ran.
+		if r.StartAtNewest && r.Catalog.existedAtStart(r.tp) {
+			return offsets.At(r.end), nil
+		}
+		return offsets.At(r.start), nil
+	}
+	tracker, err := r.resume(ctx, commit)
+	if errors.Is(err, offsets.ErrDamaged) || errors.Is(err, offsets.ErrNewer) {
+		if r.ExactlyOnce {
+			return nil, halt("%v at offset %d: %w, so it is not known which later records are finished; upgrade "+
+				"perkey, or reset the group to that offset to accept repeats", r.tp, commit.Offset, err)
+		}
+		r.Log.Warn("resuming at the committed offset, which may repeat records",
+			"topic", r.tp.Topic, "partition", r.tp.Partition, "offset", commit.Offset, "error", err)
+		tracker, err = offsets.At(commit.Offset), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.fit(tracker)
+}
+
+func (r *recovery) resume(ctx context.Context, commit kafka.Commit) (*offsets.Tracker, error) {
+	position, err := offsets.DecodeMetadata(commit.Metadata)
+	// Another tool wrote the metadata, or moved the offset and kept it.
+	if errors.Is(err, offsets.ErrForeign) || err == nil && position.GetWatermark() != commit.Offset {
+		return offsets.At(commit.Offset), nil
+	} else if err != nil {
+		return nil, err
+	}
+	r.position = position
+	spill := position.GetSpill()
+	if spill == nil {
+		return offsets.Resume(position, nil)
+	}
+
+	tp := kafka.TopicPartition{Topic: r.Positions, Partition: spill.GetPartition()}
+	start, end, err := r.Client.Bounds(ctx, tp)
+	if errors.Is(err, kafka.ErrUnknownTopic) {
+		return nil, fmt.Errorf("%w: %v is gone", offsets.ErrDamaged, tp)
+	} else if err != nil {
+		return nil, err
+	}
+	pages := offsets.NewSpillReader(offsets.SpillPrefix(r.tp.Topic, r.tp.Partition), spill.GetSeries())
+	err = r.read(ctx, tp, start, end, func(batch kafka.Batch) error {
+		for _, record := range batch.Records {
+			pages.Add(record.Key, record.Value)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return offsets.Resume(position, pages.Pages())
+}
+
+// fit checks a position against the log as it is now.
+func (r *recovery) fit(tracker *offsets.Tracker) (*offsets.Tracker, error) {
+	storedID, watermark := r.position.GetTopicId(), tracker.Watermark()
+	haveIDs := len(storedID) > 0 && len(r.id) > 0
+	var loss string
+	switch {
+	case haveIDs && !bytes.Equal(storedID, r.id):
+		loss = fmt.Sprintf("the topic was deleted and made again, with any records from offset %d on", watermark)
+		tracker = offsets.At(r.start)
+	case tracker.End() > r.end:
+		loss = fmt.Sprintf("the group has reached offset %d, but the log ends at %d: it was truncated or made again",
+			tracker.End(), r.end)
+		if tracker = offsets.At(r.start); haveIDs {
+			tracker = offsets.At(max(r.start, min(watermark, r.end)))
+		}
+	case watermark < r.start:
+		loss = fmt.Sprintf("retention deleted the offsets from %d to %d before all were finished", watermark, r.start-1)
+		tracker.Advance(r.start)
+	default:
+		return tracker, nil
+	}
+	return tracker, r.Lost(r.tp, loss)
+}
+
+// Lost reports that records left the log unfinished. It returns a fatal error unless the user accepts that.
+func (e *Env) Lost(tp kafka.TopicPartition, how string) error {
+	if !e.AcceptLoss {
+		return halt("records of %v are lost: %s; to go on without them, reset the group's offsets or set "+
+			"ContinueAfterLoss", tp, how)
+	}
+	e.Health.Losses.Add(1)
+	e.Log.Error("records are lost; going on without them", "topic", tp.Topic, "partition", tp.Partition, "cause", how)
+	return nil
+}

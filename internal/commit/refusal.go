@@ -1,0 +1,85 @@
+package commit
+
+import (
+	"context"
+	"errors"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// Refusal is the outcome of a cut in which a broker would not take one task's effect. If the partition simply tried
+// again, that task would abort every cut for ever.
+type Refusal struct {
+	Origin core.Origin
+	Cause  error
+}
+
+func (r *Refusal) Error() string { return r.Cause.Error() }
+func (r *Refusal) Unwrap() error { return r.Cause }
+
+type suspect struct {
+	part   *Part
+	origin core.Origin
+}
+
+// blame finds the first message that a partition refuses, and takes its part out of the round. The broker refuses a
+// whole batch, so it searches by halves: in order, since at least once what it sends stays.
+func (r *round) blame(ctx context.Context, refused *kafka.RefusedError) error {
+	// If the topic's limits have changed, later effects are then checked against the new ones.
+	if err := r.describe(ctx, refused.Topic); err != nil {
+		return err
+	}
+	if refused.Topic == r.Positions {
+		return halt("the position topic must take perkey's records; check its settings: %w", refused)
+	}
+	messages, suspects := r.sentTo(refused.TopicPartition)
+	for from, to := 0, len(messages); from < to; {
+		middle := (from + to + 1) / 2
+		err := r.probe(ctx, messages[from:middle])
+		again, isRefused := errors.AsType[*kafka.RefusedError](err)
+		switch {
+		case err == nil:
+			from = middle
+		case !isRefused:
+			return err
+		case middle-from > 1:
+			to = middle
+		default:
+			culprit := suspects[from]
+			r.drop(&Refusal{Origin: culprit.origin, Cause: again}, func(p *Part) bool { return p == culprit.part })
+			return nil
+		}
+	}
+	return refused
+}
+
+func (r *round) sentTo(tp kafka.TopicPartition) (messages []kafka.Message, suspects []suspect) {
+	for _, p := range r.parts {
+		all, origins := p.Cut.Outputs, p.Cut.OutputOrigins
+		if tp.Topic == r.Changelog {
+			all, _ = r.appendState(nil, p)
+			origins = p.Cut.WriteOrigins
+		}
+		for i, message := range all {
+			if message.TopicPartition == tp {
+				messages, suspects = append(messages, message), append(suspects, suspect{p, origins[i]})
+			}
+		}
+	}
+	return messages, suspects
+}
+
+// probe sends messages to see whether they are taken. Under exactly-once it then aborts them.
+func (r *round) probe(ctx context.Context, messages []kafka.Message) (err error) {
+	if r.ExactlyOnce {
+		err = r.transactor.Begin(ctx)
+	}
+	if err == nil {
+		_, err = r.Client.Produce(ctx, messages)
+	}
+	if err := r.Settle(ctx); err != nil {
+		return err
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package commit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/state"
+	"github.com/perkey/perkey/internal/storedpb"
+	"github.com/perkey/perkey/persistence"
+)
+
+const (
+	openTransactionPoll = 20 * time.Millisecond
+	progressInterval    = 5 * time.Second
+)
+
+// CatchUp brings the copy up to the changelog's high watermark, rebuilding it if it cannot be trusted. It tries until
+// ctx ends.
+func (c *Copy) CatchUp(ctx context.Context) error {
+	return c.env.Retry(ctx, "restore state", func() error {
+		err := c.catchUp(ctx)
+		if _, broken := errors.AsType[*state.StoreError](err); broken {
+			return errors.Join(fmt.Errorf("rebuilding %q: %w", c.name(), err), c.Remove())
+		}
+		return err
+	})
+}
+
+func (c *Copy) catchUp(ctx context.Context) error {
+	e := c.env
+	if err := c.open(); err != nil {
+		return err
+	}
+	began := e.Clock.Now()
+	start, end, err := e.Client.Bounds(ctx, c.tp)
+	if err != nil {
+		return err
+	}
+	if err := c.distrust(start, end); err != nil {
+		return &state.StoreError{Cause: err}
+	}
+	if c.checkpoint == nil {
+		c.checkpoint = &storedpb.Checkpoint{
+			Version: checkpointVersion, Topic: c.tp.Topic, TopicId: topicID(e.Catalog.Topic(c.tp.Topic)),
+			Partition: c.tp.Partition, Offset: start, CompleteAtUnixMs: began.UnixMilli(),
+		}
+	}
+	c.offset.Store(c.checkpoint.GetOffset())
+	c.end.Store(end)
+
+	var writes []persistence.Write
+	err = e.read(ctx, c.tp, c.checkpoint.GetOffset(), end, func(batch kafka.Batch) (err error) {
+		if writes, err = appendWrites(writes[:0], batch); err != nil {
+			return err
+		}
+		return c.apply(writes, batch.Next)
+	})
+	if err != nil {
+		return err
+	}
+	return c.complete(nil, c.checkpoint.GetOffset(), began)
+}
+
+func appendWrites(writes []persistence.Write, batch kafka.Batch) ([]persistence.Write, error) {
+	var name string
+	for i := range batch.Records {
+		r := &batch.Records[i]
+		key, rawName, err := state.SplitChangelogKey(r.Key)
+		if err == nil && r.Value != nil {
+			_, err = state.DecodeCell(r.Value)
+		}
+		if err != nil {
+			return nil, halt("the record at offset %d of changelog %v cannot be read: %w; upgrade perkey, or give "+
+				"this app a TopicPrefix of its own", r.Offset, batch.TopicPartition, err)
+		}
+		if name != string(rawName) { // most keys have the same entries, and can share the string
+			name = string(rawName)
+		}
+		writes = append(writes, persistence.Write{Key: string(key), Name: name, Value: bytes.Clone(r.Value)})
+	}
+	return writes, nil
+}
+
+// read visits what is committed in a log, from an offset up to at least end.
+//
+// The end is a high watermark. The last stable offset would not do: a former owner's open transaction can hold it below
+// what was committed later. So read waits for the outcome of such a transaction.
+func (e *Env) read(ctx context.Context, tp kafka.TopicPartition, from, end int64, visit func(kafka.Batch) error) error {
+	for reportedAt := e.Clock.Now(); from < end; {
+		batch, err := e.Client.Fetch(ctx, tp, from)
+		if err != nil {
+			return err
+		}
+		waiting := batch.Next <= from
+		if waiting {
+			err = e.Clock.Sleep(ctx, openTransactionPoll)
+		} else {
+			from, err = batch.Next, visit(batch)
+		}
+		if err != nil {
+			return err
+		}
+		if now := e.Clock.Now(); now.Sub(reportedAt) > progressInterval {
+			reportedAt = now
+			e.Log.Info("restoring", "topic", tp.Topic, "partition", tp.Partition, "offset", from, "end", end,
+				"waiting_for_transaction", waiting)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/perkey/perkey/driver"
+	"github.com/perkey/perkey/internal/commit"
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// Config is a member's configuration, complete and checked.
+type Config struct {
+	Driver   driver.Driver
+	Kafka    kafka.Config
+	Settings commit.Settings
+	Program  *process.Program
+
+	Budget      int64
+	Concurrency int
+	Policy      core.Policy
+	// BreakerThreshold is zero for no breaker.
+	BreakerThreshold int
+	BreakerProbe     time.Duration
+	Standbys         int
+
+	CommitInterval                           time.Duration
+	ConnectTimeout, GracePeriod, StopTimeout time.Duration
+	Intervals                                Intervals
+}
+
+// RealClock is the commit.Clock of production.
+type RealClock struct{}
+
+// Now implements commit.Clock.
+func (RealClock) Now() time.Time { return time.Now() }
+
+// Sleep implements commit.Clock.
+func (RealClock) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,231 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/perkey/perkey/internal/commit"
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// Member is one app in one process.
+type Member struct {
+	config      Config
+	env         *commit.Env
+	shared      *core.Member
+	environment process.Environment
+	dispatcher  *dispatcher
+	logLimits   [core.Vanished + 1]logLimit
+
+	system  *actor.ActorSystem
+	poller  *poller
+	commits *commitLoop
+	// background holds every goroutine but the dispatcher's and the one in the group.
+	background                    sync.WaitGroup
+	rereads, refreshNow, caughtUp chan struct{}
+
+	// life ends when nothing more is to be committed, and membership when the member is to leave its group.
+	life, membership context.Context
+	endLife          context.CancelFunc
+	failed           signal
+
+	mu          sync.Mutex
+	err         error // the first fatal one
+	stopping    bool
+	uncommitted int // terms that ended without their last cut during the stop
+	owners      map[int32]*owner
+	onDisk      map[int32]struct{}
+	warming     []int32
+	reported    map[int32]int64
+}
+
+// NewMember returns a member that has not started.
+func NewMember(config Config) *Member {
+	log := config.Kafka.Logger
+	var breaker *core.Breaker
+	if config.BreakerThreshold > 0 {
+		breaker = core.NewBreaker(config.BreakerThreshold, config.BreakerProbe, func(open bool) {
+			if open {
+				log.Error("the breaker has opened: all keys wait until a probe succeeds")
+			} else {
+				log.Info("the breaker has closed")
+			}
+		})
+	}
+	m := &Member{
+		config:     config,
+		env:        &commit.Env{Settings: config.Settings, Clock: RealClock{}, Log: log},
+		shared:     core.NewMember(config.Budget, config.Concurrency, config.Policy, breaker),
+		dispatcher: newDispatcher(config.Concurrency),
+		rereads:    make(chan struct{}, concurrentRereads),
+		refreshNow: make(chan struct{}, 1),
+		caughtUp:   make(chan struct{}, 1),
+		failed:     newSignal(),
+		owners:     map[int32]*owner{},
+		onDisk:     map[int32]struct{}{},
+	}
+	m.env.Catalog.Changed = m.topicChanged
+	m.environment = process.Environment{
+		Program: config.Program, Member: m.shared, Clock: time.Now, Contended: m.dispatcher.contended.Load,
+		CloseFailed: func(err error) { log.Warn("a processor's Close failed", "error", err) },
+	}
+	return m
+}
+
+func (m *Member) locked(do func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	do()
+}
+
+// stop makes Run stop as if its context had ended, and return err.
+func (m *Member) stop(err error) {
+	m.locked(func() {
+		if m.err == nil {
+			m.err = err
+		}
+	})
+	m.failed.raise()
+}
+
+// crash is stop with no further commit.
+func (m *Member) crash(err error) {
+	m.stop(err)
+	m.endLife()
+}
+
+// Run works until ctx ends or something fatal happens, and then stops. Call it once.
+func (m *Member) Run(ctx context.Context) error {
+	m.locked(func() { m.life, m.endLife = context.WithCancel(context.WithoutCancel(ctx)) })
+	defer m.endLife()
+	client, err := m.config.Driver.Open(m.config.Kafka)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	m.env.Client = client
+	if err := m.start(ctx); err != nil {
+		if ctx.Err() != nil && !commit.Fatal(err) {
+			return nil
+		}
+		return err
+	}
+
+	membership, leave := context.WithCancel(m.life)
+	defer leave()
+	m.membership = membership
+	left := make(chan struct{})
+	go func() {
+		defer close(left)
+		if err := client.Join(membership, listener{m}, balancer{m}); err != nil {
+			m.stop(err)
+		}
+	}()
+	select {
+	case <-ctx.Done():
+	case <-m.failed.c:
+	}
+	err = m.shutDown(func() {
+		leave()
+		<-left
+	})
+	m.locked(func() {
+		if m.err != nil {
+			err = m.err
+		}
+	})
+	return err
+}
+
+func (m *Member) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, m.config.ConnectTimeout)
+	defer cancel()
+	committer := commit.NewCommitter(m.env, rand.Uint64())
+	err := m.env.Prepare(ctx)
+	if err == nil {
+		err = committer.Settle(ctx)
+	}
+	if err != nil && !commit.Fatal(err) {
+		return fmt.Errorf("could not start within %v; check that the brokers %v can be reached, and the TLS and SASL "+
+			"settings: %w", m.config.ConnectTimeout, m.config.Kafka.Brokers, err)
+	} else if err != nil {
+		return err
+	}
+	var stored []int32
+	if m.env.Changelog != "" {
+		if stored, err = m.env.StoredPartitions(); err != nil {
+			return fmt.Errorf("listing the local stores: %w", err)
+		}
+	}
+	reader, err := m.env.Client.NewReader()
+	if err != nil {
+		return err
+	}
+
+	// Proto.Actor's own logs can hold whole messages.
+	quiet := actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) })
+	m.system = actor.NewActorSystem(quiet, actor.WithDeadLetterThrottleCount(1<<30), actor.WithDeadLetterThrottleInterval(0))
+	m.poller, m.commits = newPoller(m, reader), newCommitLoop(m, committer)
+	for _, loop := range []func(context.Context){m.poller.run, m.commits.run, m.upkeep, m.claimWarm} {
+		m.background.Go(func() { loop(m.life) })
+	}
+	m.locked(func() {
+		for _, number := range stored {
+			m.onDisk[number] = struct{}{}
+			m.owner(number).recast(false)
+		}
+	})
+	return nil
+}
+
+// shutDown hands every partition over, leaves the group and ends every goroutine, within the stop timeout.
+func (m *Member) shutDown(quitGroup func()) error {
+	timeout := m.config.StopTimeout
+	deadline, cancel := context.WithTimeout(context.WithoutCancel(m.life), timeout)
+	defer cancel()
+	// Some of the time is kept for leaving: else the partitions would wait out the session timeout.
+	handover, cancel := context.WithTimeout(deadline, timeout-min(timeout/10, time.Second))
+	defer cancel()
+	err := m.handOver(handover, func() (all []*owner) {
+		m.stopping = true
+		for _, o := range m.owners {
+			all = append(all, o)
+		}
+		return all
+	})
+	m.endLife()
+	quitGroup()
+	if err := m.env.Client.Leave(deadline); err != nil {
+		m.env.Log.Warn("could not leave the group, which will wait out the session timeout", "error", err)
+	}
+	m.background.Wait()
+	if err == nil && m.uncommitted > 0 {
+		err = errors.New("some partitions were lost or failed before their last commit, so some finished records " +
+			"will be handled again")
+	}
+
+	for _, o := range m.owners {
+		m.system.Root.Stop(o.actor.pid)
+		if o.copy != nil {
+			err = errors.Join(err, o.copy.Close())
+		}
+	}
+	m.dispatcher.close()
+	stopped := true
+	for _, o := range m.owners {
+		stopped = await(deadline, o.actor.stopped) && stopped
+	}
+	if stopped {
+		m.dispatcher.exited.Wait()
+	}
+	m.system.Shutdown()
+	return err
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// report acts on an event of the core, and logs it. A key is a payload, so a record is named by its offset.
+func (t *term) report(e core.Event) {
+	m := t.member
+	switch e.Kind {
+	case core.StoreFailed:
+		t.fail(e.Err)
+	case core.Stopped:
+		m.stop(fmt.Errorf("%s: %w", t.describe(e.Task), e.Err))
+	case core.Retrying:
+		t.logSome(slog.LevelWarn, "an attempt failed; its key waits for the retry", e, "retry_in", e.Delay)
+	case core.Held:
+		t.logSome(slog.LevelError, "a record has failed for good and blocks its key; "+
+			"mend the cause and restart, or choose a policy with OnFailure", e)
+	case core.Spilled:
+		t.logSome(slog.LevelInfo, "a key's backlog is crowding out others; it will be read again from Kafka", e)
+	case core.Vanished:
+		t.log(slog.LevelWarn, "a waiting record left the log before it was read again", e)
+	case core.GaveUp:
+		if m.config.Program.DeadLetters != nil {
+			t.log(slog.LevelWarn, "a record was dead-lettered", e)
+		} else {
+			t.log(slog.LevelWarn, "a record was skipped", e)
+		}
+	}
+}
+
+func (t *term) describe(task *core.Task) string {
+	if task.Input == core.NoInput {
+		return fmt.Sprintf("a timer of partition %d", t.Number)
+	}
+	return fmt.Sprintf("the record at offset %d of %v", task.Offset, t.input(task.Input))
+}
+
+func (t *term) log(level slog.Level, text string, e core.Event, args ...any) {
+	args = append(args, "partition", t.Number)
+	if e.Task.Input == core.NoInput {
+		args = append(args, "timer_due", time.UnixMilli(e.Task.Timestamp))
+	} else {
+		args = append(args, "topic", t.input(e.Task.Input).Topic, "offset", e.Task.Offset)
+	}
+	if e.Err != nil {
+		args = append(args, "attempts", e.Task.Failures, "error", e.Err)
+	}
+	if panicked, ok := errors.AsType[*process.PanicError](e.Err); ok {
+		args = append(args, "stack", string(panicked.Stack))
+	}
+	t.member.env.Log.Log(context.Background(), level, text, args...)
+}
+
+// logSome is log for what every key can report at once.
+func (t *term) logSome(level slog.Level, text string, e core.Event, args ...any) {
+	if allowed, omitted := t.member.logLimits[e.Kind].allow(); allowed && omitted > 0 {
+		t.log(level, text, e, append(args, "similar_omitted", omitted)...)
+	} else if allowed {
+		t.log(level, text, e, args...)
+	}
+}
+
+// logLimit lets ten lines a second through, and counts the rest.
+type logLimit struct {
+	mu             sync.Mutex
+	second         int64
+	lines, omitted int
+}
+
+func (l *logLimit) allow() (allowed bool, omitted int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if second := time.Now().Unix(); second != l.second {
+		l.second, l.lines = second, 0
+	}
+	if l.lines++; l.lines > 10 {
+		l.omitted++
+		return false, 0
+	}
+	omitted, l.omitted = l.omitted, 0
+	return true, omitted
+}

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/perkey/perkey/internal/commit"
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// concurrentRereads bounds the fetches that are outside the byte budget.
+const concurrentRereads = 4
+
+// reread fetches records of which a key kept only the offsets.
+func (t *term) reread(r *core.Reread) {
+	m, tp := t.member, t.input(r.Input)
+	select {
+	case m.rereads <- struct{}{}:
+		defer func() { <-m.rereads }()
+	case <-t.alive.Done():
+		return
+	}
+	var batch kafka.Batch
+	err := m.env.Retry(t.alive, "read records again", func() (err error) {
+		batch, err = m.env.Client.Fetch(t.alive, tp, r.Offset)
+		if errors.Is(err, kafka.ErrOutOfRange) {
+			batch, err = t.skipDeleted(tp, r.Offset)
+		}
+		if err == nil && batch.Next <= r.Offset {
+			return fmt.Errorf("%v is not yet readable at offset %d", tp, r.Offset)
+		}
+		return err
+	})
+	if commit.Fatal(err) {
+		m.stop(err)
+	} else if err == nil {
+		batch.TopicPartition = tp
+		tasks, _ := m.config.Program.Tasks(m.shared, r.Input, batch)
+		t.tell(func() { t.core.Reloaded(r, tasks, batch.Next) })
+	}
+}
+
+func (t *term) skipDeleted(tp kafka.TopicPartition, offset int64) (kafka.Batch, error) {
+	start, _, err := t.member.env.Client.Bounds(t.alive, tp)
+	if err != nil {
+		return kafka.Batch{}, err
+	}
+	if start <= offset {
+		t.upset.raise()
+		return kafka.Batch{}, errLogMoved
+	}
+	how := fmt.Sprintf("retention deleted the offsets from %d to %d while a key's backlog waited there", offset, start-1)
+	return kafka.Batch{Next: start}, t.member.env.Lost(tp, how)
+}

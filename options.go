@@ -1,0 +1,69 @@
+package perkey
+
+import (
+	"log/slog"
+	"time"
+)
+
+func positive[T int | int64 | time.Duration](name string, v T, set func(*config)) Option {
+	return Option{func(c *config) {
+		c.require(v > 0, "%s must be positive, not %v", name, v)
+		set(c)
+	}}
+}
+
+// Logger sets where the app logs. The default is [slog.Default]. perkey logs no key, value or secret, but it does log
+// the errors that processors return.
+func Logger(logger *slog.Logger) Option {
+	return Option{func(c *config) {
+		if c.require(logger != nil, "Logger was given nil"); logger != nil {
+			c.Kafka.Logger = logger
+		}
+	}}
+}
+
+// Concurrency caps the handlers that run at once on this member. The default is 100.
+func Concurrency(n int) Option {
+	const limit = 10_000_000
+	return Option{func(c *config) {
+		c.require(n > 0 && n <= limit, "Concurrency must be from 1 to %d, not %d", limit, n)
+		c.Concurrency = n
+	}}
+}
+
+// BufferBytes sets the member's budget for waiting records and uncommitted effects. The default is 64 MiB. A record
+// counts for its size and about 256 bytes more.
+func BufferBytes(n int64) Option {
+	const least, most = 64 << 10, 1 << 40
+	return Option{func(c *config) {
+		c.require(n >= least && n <= most, "BufferBytes must be from 64 KiB to 1 TiB, not %d bytes", n)
+		c.Budget = n
+	}}
+}
+
+// CommitInterval sets how often finished work is committed, and so how long an output may wait. The default is 100 ms.
+func CommitInterval(d time.Duration) Option {
+	return positive("CommitInterval", d, func(c *config) { c.CommitInterval = d })
+}
+
+// GracePeriod sets how long running handlers may go on when their partition leaves or the app stops, before their
+// context is cancelled. The default is 10 s, or two thirds of the [StopTimeout] if that is less.
+func GracePeriod(d time.Duration) Option {
+	return Option{func(c *config) {
+		c.require(d >= 0, "GracePeriod must not be negative")
+		c.gracePeriod = &d
+	}}
+}
+
+// StopTimeout bounds a stop, and the handover of a partition. The default is 25 s.
+func StopTimeout(d time.Duration) Option {
+	return positive("StopTimeout", d, func(c *config) { c.StopTimeout = d })
+}
+
+// StartAtNewest skips what a partition already holds if the group has no offset for it. The default is to start at the
+// oldest record.
+func StartAtNewest() Option { return Option{func(c *config) { c.Settings.StartAtNewest = true }} }
+
+// ContinueAfterLoss goes on, with an error in the log, when records have left an input before they were finished:
+// through retention, truncation, or the topic being made again. The default is to stop.
+func ContinueAfterLoss() Option { return Option{func(c *config) { c.Settings.AcceptLoss = true }} }

@@ -1,0 +1,68 @@
+package perkey
+
+import (
+	"time"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// Backoff sets the delay before a failed record's first retry, and the most that it doubles to. Up to half of each
+// delay is taken off at random. The defaults are 100 ms and 30 s.
+func Backoff(first, limit time.Duration) Option {
+	return Option{func(c *config) {
+		c.require(first > 0 && first <= limit && limit <= 24*time.Hour,
+			"Backoff needs 0 < first <= limit <= 24h, not %v and %v", first, limit)
+		c.Policy.FirstDelay, c.Policy.MaxDelay = first, limit
+	}}
+}
+
+// AttemptTimeout ends a handler's context after that long. By default there is no limit. The key always waits until
+// the handler has returned.
+func AttemptTimeout(d time.Duration) Option {
+	return positive("AttemptTimeout", d, func(c *config) { c.Program.AttemptTimeout = d })
+}
+
+// MaxAttempts makes a record fail for good after that many attempts. By default it is tried for ever.
+func MaxAttempts(n int) Option {
+	return positive("MaxAttempts", n, func(c *config) { c.Policy.MaxAttempts = n })
+}
+
+// FailurePolicy says what becomes of a record or timer that has failed for good: it has used up its [MaxAttempts], or
+// its error is permanent. The zero value keeps it, blocks its key and logs an error every minute.
+type FailurePolicy struct {
+	action core.Action
+	topic  string
+}
+
+// OnFailure sets the failure policy.
+func OnFailure(policy FailurePolicy) Option {
+	return Option{func(c *config) {
+		c.Policy.Action, c.Program.DeadLetters = policy.action, nil
+		if policy.action == core.DeadLetter {
+			c.requireTopic("the dead-letter topic", policy.topic)
+			c.Program.DeadLetters = &process.Destination{Topic: policy.topic}
+		}
+	}}
+}
+
+// DeadLetter writes the record to a topic, which must exist, and goes on with its key. The dead letter has the
+// record's key, value and headers, and headers for its origin and error.
+func DeadLetter(topic string) FailurePolicy { return FailurePolicy{core.DeadLetter, topic} }
+
+// Skip logs and counts the record, and goes on with its key.
+func Skip() FailurePolicy { return FailurePolicy{action: core.Skip} }
+
+// Stop leaves the record unfinished, and makes Run return its error.
+func Stop() FailurePolicy { return FailurePolicy{action: core.Stop} }
+
+// Breaker holds all of the member's keys back once that many records in a row have failed their first attempt, as they
+// do when a service that every handler calls is down. It then lets one record through at each interval, and closes when
+// one succeeds. Failures while it is open spend no attempts. Permanent errors do not count.
+func Breaker(failures int, probeInterval time.Duration) Option {
+	return Option{func(c *config) {
+		c.require(failures >= 2 && probeInterval > 0,
+			"Breaker needs at least 2 failures and a positive interval, not %d and %v", failures, probeInterval)
+		c.BreakerThreshold, c.BreakerProbe = failures, probeInterval
+	}}
+}

@@ -1,0 +1,56 @@
+package perkey
+
+import (
+	"math"
+	"time"
+
+	"github.com/perkey/perkey/persistence"
+)
+
+// ExactlyOnce commits outputs, state, timers and offsets in Kafka transactions, so that each record takes effect once.
+// Read the outputs with isolation.level=read_committed. A handler may still be called again for the same record.
+func ExactlyOnce() Option { return Option{func(c *config) { c.Settings.ExactlyOnce = true }} }
+
+// TransactionTimeout sets how long a transaction of a member that has died can hold up readers and its partitions'
+// next owner. The default is 10 s. It has to cover one commit, never a handler.
+func TransactionTimeout(d time.Duration) Option {
+	return positive("TransactionTimeout", d, func(c *config) { c.Kafka.TransactionTimeout = d })
+}
+
+// Stores chooses where the member keeps its copy of the state. The default is [persistence.Memory].
+func Stores(backend persistence.Backend) Option {
+	return Option{func(c *config) {
+		c.require(backend != nil, "Stores was given nil")
+		c.Settings.Stores = backend
+	}}
+}
+
+// TopicPrefix begins the names of the app's internal topics and transactional IDs. The default is the group's name.
+// Every member must have the same, and no other application may.
+func TopicPrefix(prefix string) Option {
+	return Option{func(c *config) {
+		c.requireTopic("the TopicPrefix", prefix)
+		c.prefix = prefix
+	}}
+}
+
+// Replication sets the replication factor of the topics that perkey creates. The default is that of the first input.
+func Replication(n int) Option {
+	return Option{func(c *config) {
+		c.require(n > 0 && n <= math.MaxInt16, "Replication must be a number of brokers, not %d", n)
+		c.Settings.Replication = int16(n)
+	}}
+}
+
+// Standbys has that many other members keep a copy of each partition's state, so that one can take over at once if the
+// owner dies. The default is none. A planned move is warmed up either way.
+func Standbys(n int) Option {
+	return Option{func(c *config) {
+		c.require(n >= 0, "Standbys must not be negative")
+		c.Standbys = n
+	}}
+}
+
+// DrainOldPartitions lets a stateful app run although its inputs have gained partitions, and leaves the new ones
+// unread. Use it only to finish the backlog before `perkey repartition`.
+func DrainOldPartitions() Option { return Option{func(c *config) { c.Settings.KeepLayout = true }} }

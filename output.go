@@ -1,0 +1,46 @@
+package perkey
+
+import (
+	"fmt"
+
+	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// OutputTopic is a topic that processors write to.
+type OutputTopic[K, V any] struct {
+	topic  string
+	keys   codec.Codec[K]
+	values codec.Codec[V]
+}
+
+// Output returns a topic for processors to write to. Pass it to their Uses. The topic must exist.
+func Output[K, V any](topic string, keys codec.Codec[K], values codec.Codec[V]) *OutputTopic[K, V] {
+	return &OutputTopic[K, V]{topic, keys, values}
+}
+
+// Emit adds a record to the call's effect. It is written with the next commit, if the call returns nil, and stamped
+// with the time of writing. For a null key or value, see [codec.Nullable].
+//
+// A record that cannot be encoded, or that the topic would not take, is a permanent error and is not added.
+func (o *OutputTopic[K, V]) Emit(ctx actors.Context, key K, value V, headers ...actors.Header) error {
+	rawKey, err := o.keys.Encode(key)
+	if err != nil {
+		return actors.Permanent(fmt.Errorf("encoding a key for %q: %w", o.topic, err))
+	}
+	rawValue, err := o.values.Encode(value)
+	if err != nil {
+		return actors.Permanent(fmt.Errorf("encoding a value for %q: %w", o.topic, err))
+	}
+	return process.Context(ctx).Emit(o.topic, rawKey, rawValue, headers)
+}
+
+// Declare is perkey's own wiring. Do not call it.
+func (o *OutputTopic[K, V]) Declare() process.Declaration {
+	d := process.Declaration{Output: o.topic}
+	if o.keys == nil || o.values == nil {
+		d.Err = fmt.Errorf("output %q needs a codec for keys and one for values", o.topic)
+	}
+	return d
+}

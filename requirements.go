@@ -1,0 +1,68 @@
+package perkey
+
+import (
+	"slices"
+
+	"github.com/perkey/perkey/internal/commit"
+)
+
+// Requirements is what an app needs of its Kafka cluster.
+type Requirements struct {
+	Topics []TopicRequirement
+	// ACLs is enough once all of the topics exist.
+	ACLs []ACL
+}
+
+// TopicRequirement is a topic that an app uses.
+type TopicRequirement struct {
+	Name string
+	// Internal says that perkey creates the topic if it may. Otherwise create it with as many partitions as the first
+	// input has, and with these Configs.
+	Internal bool
+	Configs  map[string]string
+}
+
+// ACL allows operations on a resource. The words are those of kafka-acls.
+type ACL struct {
+	// Resource is "topic", "group" or "transactional-id".
+	Resource string
+	Name     string
+	// Prefixed says that it covers every name that begins with Name.
+	Prefixed   bool
+	Operations []string
+}
+
+// Requirements lists the topics and ACLs that the app needs. It does not touch the network.
+func (a *App) Requirements() Requirements {
+	var r Requirements
+	settings := a.config.Settings
+	topic := func(name string, internal bool, operations ...string) {
+		if i := slices.IndexFunc(r.ACLs, func(acl ACL) bool { return acl.Name == name }); i >= 0 {
+			r.ACLs[i].Operations = append(r.ACLs[i].Operations, operations...)
+			return
+		}
+		t := TopicRequirement{Name: name, Internal: internal}
+		if internal {
+			t.Configs = commit.InternalTopicConfigs()
+		}
+		r.Topics = append(r.Topics, t)
+		r.ACLs = append(r.ACLs, ACL{Resource: "topic", Name: name, Operations: append([]string{"DescribeConfigs"}, operations...)})
+	}
+	for _, name := range settings.Inputs {
+		topic(name, false, "Read")
+	}
+	for _, name := range settings.Outputs {
+		topic(name, false, "Write")
+	}
+	if settings.Changelog != "" {
+		topic(settings.Changelog, true, "Read", "Write")
+	}
+	if settings.ExactlyOnce {
+		topic(settings.Positions, true, "Read", "Write")
+		r.ACLs = append(r.ACLs, ACL{
+			Resource: "transactional-id", Name: a.config.transactionalPrefix(), Prefixed: true, Operations: []string{"Write"},
+		})
+	}
+	r.ACLs = append(r.ACLs, ACL{Resource: "group", Name: a.config.Kafka.Group, Operations: []string{"Read"}})
+	return r
+}
