@@ -148,7 +148,8 @@ func TestADiskThatFillsAtAnyWriteGivesAnErrorThatIsNotDamage(t *testing.T) {
 		}
 		require.ErrorIs(t, err, syscall.ENOSPC, "with room for %d writes", room)
 		require.NotErrorIs(t, err, persistence.ErrDamaged)
-		require.NoError(t, newBackend(disk, "/").Remove("store"))
+		_, err = readRound(t, newBackend(disk, "/"))
+		require.NoError(t, err, "with room for %d writes", room)
 	}
 }
 

@@ -48,6 +48,16 @@ func (h *health) fail(err error) {
 	})
 }
 
+// attempt runs a step unless the store has failed, and fails the store if the step does.
+func (h *health) attempt(step func() error) {
+	if h.err() != nil {
+		return
+	}
+	if err := step(); err != nil {
+		h.fail(err)
+	}
+}
+
 // guard is deferred by each call into Pebble. It turns that call's error or panic into the store's failure.
 func (h *health) guard(err *error) {
 	if r := recover(); r != nil {
