@@ -122,3 +122,24 @@ func BenchmarkBalance(b *testing.B) {
 		})
 	}
 }
+
+func TestARestartedStaticMemberGetsItsPartitionsBackInARebalance(t *testing.T) {
+	report := func(lags map[int32]int64) []byte {
+		return assign.EncodeReport(assign.Report{Stateful: true, Lags: lags})
+	}
+	const stale = 4 * assign.CaughtUp
+	for name, c := range map[string]struct {
+		other, restarted map[int32]int64
+		want             []int32
+	}{
+		"another has stale copies":         {map[int32]int64{0: stale, 1: stale}, nil, []int32{0, 1}},
+		"it has stores, another a standby": {map[int32]int64{0: 0, 1: 0}, map[int32]int64{0: stale, 1: stale}, []int32{0, 1}},
+		"only a standby is ready":          {map[int32]int64{0: 0}, nil, []int32{1}},
+	} {
+		shares := assign.Balance([]kafka.Member{
+			{ID: "a", InstanceID: "a", Generation: 3, Owned: []int32{2, 3}, Report: report(c.other)},
+			{ID: "b", InstanceID: "b", Generation: -1, Report: report(c.restarted)},
+		}, 4)
+		require.Equal(t, c.want, shares["b"].Partitions, name)
+	}
+}

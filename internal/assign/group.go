@@ -19,6 +19,8 @@ type group struct {
 
 type member struct {
 	id string
+	// restarted marks a static member in its first rebalance, which cannot claim what it had before.
+	restarted bool
 	Report
 }
 
@@ -56,7 +58,8 @@ func newGroup(members []kafka.Member, partitions int32) *group {
 		if !report.Stateful {
 			report = Report{}
 		}
-		g.members = append(g.members, member{id: joined.ID, Report: report})
+		restarted := joined.InstanceID != "" && joined.Generation <= 0 && len(joined.Owned) == 0
+		g.members = append(g.members, member{id: joined.ID, restarted: restarted, Report: report})
 		for _, number := range joined.Owned {
 			if p := g.partition(number); p != nil && (!p.claimed || joined.Generation > members[p.holder].Generation) {
 				p.claimed, p.holder = true, m

@@ -12,6 +12,7 @@ import (
 // of planMoves, so it arrives at the targets that the last rebalance chose.
 func (g *group) placeUnowned() {
 	l := g.loads()
+	g.returnToRestarted(l)
 	match := matching{loads: l, placed: make([][]*partition, len(g.members)), tried: make([]bool, len(g.members))}
 	for _, p := range g.partitions {
 		if p.holder == nobody {
@@ -39,6 +40,26 @@ func (g *group) placeUnowned() {
 	for _, p := range g.partitions {
 		if p.holder == nobody {
 			p.holder = least(l.of, func(int) bool { return true })
+			l.add(p.holder)
+		}
+	}
+}
+
+// returnToRestarted gives a static member its partitions back when its restart meets a rebalance: first those of which
+// it has a store, then those that nobody else is ready to run.
+func (g *group) returnToRestarted(l *loads) {
+	wanted := func(m int) bool { return g.members[m].restarted && l.hasRoom(m) }
+	for _, p := range g.partitions {
+		if i := slices.IndexFunc(p.copies, func(c localCopy) bool { return wanted(c.member) }); p.holder == nobody && i >= 0 {
+			p.holder = p.copies[i].member
+			l.add(p.holder)
+		}
+	}
+	for _, p := range g.partitions {
+		if p.holder != nobody || slices.ContainsFunc(p.copies, func(c localCopy) bool { return c.lag <= 2*CaughtUp }) {
+			continue
+		}
+		if p.holder = least(l.of, wanted); p.holder != nobody {
 			l.add(p.holder)
 		}
 	}

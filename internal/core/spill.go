@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -31,6 +33,7 @@ type spills struct {
 	keys    map[*Key]struct{}
 	hungry  []*Key
 	reading bool
+	rereads int
 	checkAt time.Duration
 }
 
@@ -58,9 +61,14 @@ func (s *spill) nextInput() (int, bool) {
 	return 0, false
 }
 
-func (p *Partition) crowded() bool { return p.Account.bytes.Load() > p.Account.limit()/2 }
+func (s *spill) nextOffset() int64 {
+	input, _ := s.nextInput()
+	return int64(s.offsets[input].Minimum())
+}
 
-// allowance is how many bytes a spilled key may read back.
+func (p *Partition) crowded() bool { return p.Account.bytes.Load()+p.unsettled > p.Account.limit()/2 }
+
+// allowance is how many bytes a spilled key may read back however crowded the partition is.
 func (p *Partition) allowance() int {
 	return int(p.member.share(p.member.budget)) / 8 / max(1, len(p.spills.keys))
 }
@@ -153,18 +161,32 @@ func (p *Partition) wants(k *Key) bool { return k.bytes <= p.allowance()/2 }
 
 // NextReread returns the stretch to read again, or nil. There is one at a time, and Reloaded ends it.
 func (p *Partition) NextReread() *Reread {
-	for s := &p.spills; len(s.hungry) > 0 && !s.reading && p.phase == working; {
-		k := s.hungry[0]
-		if s.hungry = s.hungry[1:]; k.spill == nil {
-			continue
-		}
-		k.spill.hungry = false
-		if input, more := k.spill.nextInput(); more && p.wants(k) {
-			k.spill.input, s.reading = input, true
-			return &Reread{Input: int32(input), Offset: int64(k.spill.offsets[input].Minimum()), key: k}
-		}
+	s := &p.spills
+	if s.reading || p.phase != working {
+		return nil
 	}
-	return nil
+	s.hungry = slices.DeleteFunc(s.hungry, func(k *Key) bool {
+		if k.spill == nil {
+			return true
+		}
+		_, more := k.spill.nextInput()
+		k.spill.hungry = more && p.wants(k)
+		return !k.spill.hungry
+	})
+	if len(s.hungry) == 0 {
+		return nil
+	}
+	// Serving the key that is furthest behind gathers keys into a convoy, which shares its fetches. Now and then the
+	// one that has waited longest goes first, so that a long backlog starves no other.
+	k := s.hungry[0]
+	if s.rereads++; s.rereads%8 != 0 {
+		k = slices.MinFunc(s.hungry, func(a, b *Key) int { return cmp.Compare(a.spill.nextOffset(), b.spill.nextOffset()) })
+	}
+	s.hungry = slices.DeleteFunc(s.hungry, func(other *Key) bool { return other == k })
+	offset := k.spill.nextOffset()
+	k.spill.input, _ = k.spill.nextInput()
+	k.spill.hungry, s.reading = false, true
+	return &Reread{Input: int32(k.spill.input), Offset: offset, key: k}
 }
 
 // Reloaded takes all that the log holds from a Reread's offset up to next. Every spilled key takes what continues its
@@ -183,7 +205,7 @@ func (p *Partition) Reloaded(r *Reread, tasks []*Task, next int64) {
 		if k.spill == nil || !k.spill.startsWith(t) {
 			k = p.keys[string(t.Order)]
 		}
-		if k == nil || k.spill == nil || k.bytes > allowance || !k.spill.startsWith(t) {
+		if k == nil || k.spill == nil || !k.spill.startsWith(t) || k.bytes > allowance && p.crowded() {
 			p.discard(t)
 			continue
 		}

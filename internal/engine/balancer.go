@@ -22,7 +22,7 @@ func (b balancer) Report() []byte {
 	report := assign.Report{Standbys: b.config.Standbys, Stateful: b.env.Changelog != "", Lags: map[int32]int64{}}
 	b.locked(func() {
 		for number := range b.onDisk {
-			report.Lags[number] = assign.CaughtUp + 1 // better than nothing, by an unknown amount
+			report.Lags[number] = unknownLag
 		}
 		for number, o := range b.owners {
 			if lag, known := o.lag(); known {
@@ -42,11 +42,14 @@ func (o *owner) lag() (int64, bool) {
 	if lag := end - offset; o.role == nil || o.role.mode != unused || time.Since(o.role.since) < freshFor {
 		return lag, known
 	}
-	return assign.CaughtUp + 1, known
+	return unknownLag, known
 }
 
-// freshFor is how long a copy that nobody updates still counts as caught up.
-const freshFor = 2 * time.Second
+// A copy that nobody updates counts as caught up for a moment, and then as better than none.
+const (
+	freshFor   = 2 * time.Second
+	unknownLag = 4 * assign.CaughtUp
+)
 
 // Advised implements kafka.Balancer.
 func (b balancer) Advised(encoded []byte) {
