@@ -2,10 +2,8 @@ package franz
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/perkey/perkey/driver/internal/handshake"
 	"github.com/perkey/perkey/internal/kafka"
 )
 
@@ -57,14 +56,8 @@ func classify(err error) error {
 var errNoTopic = errors.New("not in the cluster's metadata")
 
 func denied(err error) bool {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return true
-	}
-	// This is how crypto/tls reports an alert from the broker, such as for a client certificate that it does not take.
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return op.Err.Error() != "tls: internal error" && op.Err.Error() != "tls: user canceled"
-	}
-	return isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
+	return handshake.Refused(err) || isAny(err,
+		kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState,
 		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
 		kerr.TransactionalIDAuthorizationFailed)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/segmentio/kafka-go/protocol/saslhandshake"
 	"github.com/segmentio/kafka-go/sasl"
 
+	"github.com/perkey/perkey/driver/internal/handshake"
 	"github.com/perkey/perkey/internal/kafka"
 )
 
@@ -68,7 +69,7 @@ func connectOnce(ctx context.Context, dialer *kafkago.Dialer, address string) (*
 		number, _ := strconv.Atoi(port)
 		return c.authenticate(sasl.WithMetadata(ctx, &sasl.Metadata{Host: host, Port: number}), dialer.SASLMechanism)
 	})
-	if certificateRefused(err) {
+	if handshake.Refused(err) {
 		err = fmt.Errorf("%w: %w", kafka.ErrDenied, err)
 	}
 	return c, err

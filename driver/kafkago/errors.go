@@ -1,11 +1,8 @@
 package kafkago
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"strings"
 
 	kafkago "github.com/segmentio/kafka-go"
 
@@ -63,16 +60,6 @@ func explained(err error, message string) error {
 		return err
 	}
 	return fmt.Errorf("%w: %s", err, message)
-}
-
-// certificateRefused reports whether either side of a TLS handshake refused the other's certificate.
-func certificateRefused(err error) bool {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return true
-	}
-	// The type of an alert from the peer is not exported.
-	alert, ok := errors.AsType[*net.OpError](err)
-	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
 }
 
 func topicError(topic string, err error) error {

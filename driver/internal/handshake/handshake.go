@@ -1,0 +1,27 @@
+// Package handshake tells a TLS refusal, which only an operator can mend, from a failure that may pass. It knows no
+// Kafka client.
+package handshake
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"slices"
+)
+
+// Refused reports whether either side would not accept the other's certificate or TLS settings.
+func Refused(err error) bool {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return true
+	}
+	// This is how crypto/tls reports the peer's alert, whose type is not exported.
+	op, ok := errors.AsType[*net.OpError](err)
+	if !ok || op.Op != "remote error" {
+		return false
+	}
+	// Refusals have many names: under TLS 1.2 a missing certificate is a mere "handshake failure". So list the rest,
+	// which tell of damaged bytes or of a peer in trouble.
+	const unexpectedMessage, badRecordMAC, recordOverflow, decodeError, internalError, userCanceled = 10, 20, 22, 50, 80, 90
+	passing := []tls.AlertError{unexpectedMessage, badRecordMAC, recordOverflow, decodeError, internalError, userCanceled}
+	return !slices.ContainsFunc(passing, func(alert tls.AlertError) bool { return alert.Error() == op.Err.Error() })
+}
