@@ -1,6 +1,7 @@
 package drivertest
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -90,8 +91,12 @@ func (m *member) locked(do func()) {
 	do()
 }
 
+// partitions is sorted, so that two calls can be compared.
 func (m *member) partitions() (tps []kafka.TopicPartition) {
 	m.locked(func() { tps = slices.Collect(maps.Keys(m.owned)) })
+	slices.SortFunc(tps, func(a, b kafka.TopicPartition) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
 	return tps
 }
 
