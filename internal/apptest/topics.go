@@ -174,3 +174,15 @@ func (s *Scene) Commit(topic string, partition int32, offset int64, metadata str
 	offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: offset, LeaderEpoch: -1, Metadata: metadata})
 	s.NoError(s.Admin.CommitAllOffsets(s.Ctx, s.Group, offsets))
 }
+
+// ReadSettled is Read once no transaction is open in the topic. A transaction's markers reach its offsets and its
+// topics at different times, so zero lag alone does not mean that its outputs can be seen.
+func (s *Scene) ReadSettled(topic string) []*kgo.Record {
+	s.T.Helper()
+	for p, end := range s.listed(s.Admin.ListEndOffsets, topic) {
+		s.Await("no transaction is open in "+topic, func() bool {
+			return s.listed(s.Admin.ListCommittedOffsets, topic)[p].Offset >= end.Offset
+		})
+	}
+	return s.Read(topic)
+}
