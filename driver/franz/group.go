@@ -3,6 +3,7 @@ package franz
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,7 +22,11 @@ type group struct {
 }
 
 func (g *group) explain(err error) error {
-	return explain("group", g.dialer.Group, err)
+	err = explain("group", g.dialer.Group, err)
+	if errors.Is(err, kafka.ErrFenced) {
+		return fmt.Errorf("give each process an InstanceID of its own, not %q: %w", g.dialer.InstanceID, err)
+	}
+	return err
 }
 
 func (g *group) instanceID() *string {

@@ -96,7 +96,8 @@ func requestOptions() []kgo.Opt {
 	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
 	// Version 5 is only for clusters with KIP-890 transactions. Version 4, after AddOffsetsToTxn, suits them all.
 	versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 4)
-	return []kgo.Opt{kgo.MaxVersions(versions)}
+	// By default a request to brokers that are down takes half a minute to say so.
+	return []kgo.Opt{kgo.MaxVersions(versions), kgo.RetryTimeout(patience)}
 }
 
 func readerOptions() []kgo.Opt {

@@ -15,6 +15,7 @@ import (
 // about topics or its producer ID. A write that the old one has in flight must not land after the new one's. With
 // transactions the new producer ID fences it. Without, the old client stays until it has learnt each write's fate.
 type producer struct {
+	*stalls
 	dialer *dialer
 	group  *group
 	limits *limits
@@ -26,7 +27,9 @@ type producer struct {
 }
 
 func newProducer(d *dialer, a *admin, g *group) *producer {
-	return &producer{dialer: d, group: g, limits: &limits{admin: a, bytes: map[string]int{}}}
+	return &producer{
+		stalls: &stalls{dialer: d, admin: a}, dialer: d, group: g, limits: &limits{admin: a, bytes: map[string]int{}},
+	}
 }
 
 func (p *producer) connect() (c *conn, err error) {
@@ -57,6 +60,7 @@ func (p *producer) Produce(ctx context.Context, messages []kafka.Message) (map[k
 	if len(messages) == 0 {
 		return map[kafka.TopicPartition]int64{}, nil
 	}
+	defer p.watch(ctx, messages)()
 	ends, err := p.produce(ctx, messages)
 	switch {
 	case err == nil:

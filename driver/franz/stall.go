@@ -1,0 +1,101 @@
+package franz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// stallAfter is how long a write may wait before its cause is looked for, and the pause between looks.
+const stallAfter = 2 * time.Second
+
+// stalls explains a write that franz-go keeps retrying in silence. Failing the write would tell the cause too, but
+// without transactions its records would then be repeated at every election of a leader.
+type stalls struct {
+	dialer  *dialer
+	admin   *admin
+	current atomic.Pointer[stall]
+}
+
+type stall struct {
+	since time.Time
+	why   error
+}
+
+// Stalled says since when, and why, a write has been waiting for the brokers. The error is nil if none is.
+func (s *stalls) Stalled() (since time.Time, why error) {
+	if current := s.current.Load(); current != nil {
+		return current.since, current.why
+	}
+	return time.Time{}, nil
+}
+
+// watch looks after a write until the result is called.
+func (s *stalls) watch(ctx context.Context, messages []kafka.Message) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	since, done := time.Now(), make(chan struct{})
+	timer := time.AfterFunc(stallAfter, func() {
+		defer close(done)
+		defer s.current.Store(nil)
+		s.current.Store(&stall{since, errUnacknowledged})
+		for logged := ""; ; {
+			why := s.diagnose(ctx, messages)
+			if ctx.Err() != nil {
+				return
+			}
+			if s.current.Store(&stall{since, why}); why.Error() != logged {
+				logged = why.Error()
+				s.dialer.Logger.Warn("a write is waiting for the brokers", "error", why)
+			}
+			select {
+			case <-time.After(stallAfter):
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() {
+		if cancel(); !timer.Stop() {
+			<-done
+		}
+	}
+}
+
+var errUnacknowledged = errors.New("the brokers have not acknowledged a write")
+
+func (s *stalls) diagnose(ctx context.Context, messages []kafka.Message) error {
+	written := map[string]map[int32]bool{}
+	for i := range messages {
+		tp := messages[i].TopicPartition
+		if written[tp.Topic] == nil {
+			written[tp.Topic] = map[int32]bool{}
+		}
+		written[tp.Topic][tp.Partition] = true
+	}
+	for _, topic := range slices.Sorted(maps.Keys(written)) {
+		meta, err := s.admin.metadata(ctx, topic, 0)
+		if err != nil {
+			return explain("topic", topic, err)
+		}
+		configs, _ := s.admin.configs(ctx, topic) // Without them, a missing leader can still be told.
+		needed, _ := strconv.Atoi(configs["min.insync.replicas"])
+		for _, p := range meta.Partitions {
+			switch tp := (kafka.TopicPartition{Topic: topic, Partition: p.Partition}); {
+			case !written[topic][p.Partition]:
+			case p.Leader < 0:
+				return fmt.Errorf("partition %v has no leader", tp)
+			case len(p.ISR) < needed:
+				return fmt.Errorf("partition %v has not enough replicas in sync: %d, where min.insync.replicas is %d",
+					tp, len(p.ISR), needed)
+			}
+		}
+	}
+	return errUnacknowledged
+}
