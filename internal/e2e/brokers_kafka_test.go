@@ -1,0 +1,133 @@
+//go:build kafka
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/perkey/perkey"
+	"github.com/perkey/perkey/driver/kafkago"
+	"github.com/perkey/perkey/internal/apptest"
+	"github.com/perkey/perkey/internal/kafkarig"
+)
+
+// TestKafkaBrokerFailures keeps two groups at work through one failure after another, as a cluster is slow to start.
+func TestKafkaBrokerFailures(t *testing.T) {
+	cluster := kafkarig.New(t, kafkarig.Options{Brokers: 3})
+	scene := func() *apptest.Scene { return apptest.On(t, cluster.Brokers()) }
+	f, plain, strict := newStatefulFleet(scene(), 4), newFleet(scene(), 2), newFleet(scene(), 1)
+	strict.floodForStrictOutput()
+	f.awaitShared(2, f.join("a", perkey.ExactlyOnce(), perkey.InstanceID("a")), f.join("b", perkey.ExactlyOnce()))
+	plain.join("a", perkey.Driver(kafkago.Driver(nil))).AwaitRunning(2)
+	stop, stopPlain := f.flow(), plain.flow()
+	goesOn := func() {
+		t.Helper()
+		f.awaitProgress()
+		plain.awaitProgress()
+	}
+	goesOn()
+
+	// Each broker leads some partitions of the inputs, the outputs and the changelog.
+	t.Log("the group's coordinator dies")
+	found := f.Admin.FindGroupCoordinators(f.Ctx, f.Group)[f.Group]
+	f.NoError(found.Err)
+	f.Contains(f.leaders(f.inputs[0]), found.NodeID)
+	cluster.Kill(int(found.NodeID))
+	goesOn()
+
+	t.Log("an output has too few replicas in sync")
+	strict.requireCommitsWait(strict.join("a", perkey.BufferBytes(backlogBudget)))
+	f.NoError(cluster.Restart(f.Ctx, int(found.NodeID)))
+	strict.requireComplete(strict.outputs())
+	f.awaitInSync()
+
+	t.Log("a transaction's coordinator dies")
+	id := f.Name("a")
+	described, err := f.Admin.DescribeTransactions(f.Ctx, id)
+	f.NoError(err)
+	f.NoError(described[id].Err)
+	cluster.Kill(int(described[id].Coordinator))
+	goesOn()
+
+	t.Log("all brokers restart")
+	for broker := range 3 {
+		cluster.Kill(broker)
+	}
+	for broker := range 3 {
+		f.NoError(cluster.Restart(f.Ctx, broker))
+	}
+	goesOn()
+
+	stop()
+	stopPlain()
+	f.requireExact()
+	plain.requireComplete(plain.outputs())
+}
+
+func (f *fleet) leaders(topic string) (brokers []int32) {
+	details, err := f.Admin.ListTopics(f.Ctx, topic)
+	f.NoError(err)
+	details.EachPartition(func(p kadm.PartitionDetail) { brokers = append(brokers, p.Leader) })
+	return brokers
+}
+
+func (f *fleet) awaitInSync() {
+	f.Await("every replica is in sync", func() bool {
+		details, err := f.Admin.ListTopicsWithInternal(f.Ctx)
+		inSync := err == nil
+		details.EachPartition(func(p kadm.PartitionDetail) { inSync = inSync && len(p.ISR) == len(p.Replicas) })
+		return inSync
+	})
+}
+
+func TestKafkaRefusalsAreNamedAndLoggingInAgainGoesUnnoticed(t *testing.T) {
+	const user, password = "app", "open-sesame"
+	cluster := kafkarig.New(t, kafkarig.Options{
+		Users: map[string]string{user: password}, Properties: map[string]string{"connections.max.reauth.ms": "3000"},
+	})
+	f := newFleet(apptest.On(t, cluster.AdminBrokers()), 2)
+	admin := f.Brokers
+	run := func(options ...perkey.Option) *apptest.Member {
+		f.Brokers = cluster.Brokers()
+		defer func() { f.Brokers = admin }()
+		return f.join("a", options...)
+	}
+	allow := func(acls *kadm.ACLBuilder) {
+		acls.Allow("User:" + user).ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpAll)
+		created, err := f.Admin.CreateACLs(f.Ctx, acls)
+		f.NoError(err)
+		f.False(slices.ContainsFunc(created, func(r kadm.CreateACLsResult) bool { return r.Err != nil }))
+		f.Await("the broker has the ACLs", func() bool {
+			described, err := f.Admin.DescribeACLs(f.Ctx, acls.AllowHosts("*"))
+			return err == nil && !slices.ContainsFunc(described, func(r kadm.DescribeACLsResult) bool {
+				return len(r.Described) == 0
+			})
+		})
+	}
+
+	err := run(perkey.SASLPlain(user, "wrong-"+password)).Wait()
+	f.ErrorContains(err, "SASL_AUTHENTICATION_FAILED")
+	f.NotContains(err.Error(), password)
+
+	login := perkey.SASLPlain(user, password)
+	err = run(login).Wait()
+	f.ErrorContains(err, "access denied")
+	f.ErrorContains(err, f.inputs[0])
+
+	allow(kadm.NewACLs().Topics(f.inputs[0], f.out))
+	err = run(login).Wait()
+	f.ErrorContains(err, "GROUP_AUTHORIZATION_FAILED")
+	f.ErrorContains(err, f.Group)
+
+	allow(kadm.NewACLs().Groups(f.Group))
+	var wire memberWire
+	a := run(login, wire.option(nil))
+	stop := f.flow()
+	a.Await("connections have logged in again", func() bool { return wire.relogins.Load() >= 8 })
+	stop()
+	f.requireHandledOnce()
+	f.Empty(a.Log.Lines("level=WARN"))
+}
