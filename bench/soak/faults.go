@@ -97,6 +97,7 @@ func (s *soak) freezeMember(ctx context.Context, d draw) error {
 func (s *soak) restartMember(ctx context.Context, d draw) error {
 	w := s.victim(d)
 	if err := w.stop(); errors.Is(err, errUnclean) {
+		s.log.Printf("  %v", err)
 		s.count("member restarted, without its last commit")
 	} else if err != nil {
 		return err

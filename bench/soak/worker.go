@@ -135,7 +135,8 @@ func (w *worker) stop() error {
 	case 0:
 		return nil
 	case 1:
-		return fmt.Errorf("%s: %w:\n%s", w.name, errUnclean, w.logTail())
+		log := strings.TrimSpace(w.logTail())
+		return fmt.Errorf("%s: %w: %s", w.name, errUnclean, log[strings.LastIndex(log, "\n")+1:])
 	}
 	return fmt.Errorf("%s crashed as it stopped:\n%s", w.name, w.logTail())
 }
