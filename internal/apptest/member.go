@@ -3,8 +3,10 @@ package apptest
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/perkey/perkey"
@@ -53,7 +55,9 @@ func (m *Member) Run(ctx context.Context) *Member {
 	t.Cleanup(func() {
 		defer func() {
 			if t.Failed() {
-				log := m.Log.String()
+				log := strings.Join(slices.DeleteFunc(m.Log.Lines(), func(line string) bool {
+					return strings.Contains(line, "level=DEBUG") && !testing.Verbose()
+				}), "")
 				t.Logf("the end of a member's log:\n%s", log[max(0, len(log)-6000):])
 			}
 		}()

@@ -75,7 +75,7 @@ func TestOffsetsWaitUntilOutputsAreAcknowledged(t *testing.T) {
 		var mended atomic.Bool
 		p.send("a=1")
 		m := p.start(p.emitting(), p.faulty(func(_ context.Context, call *apptest.Call) error {
-			if call.Method == "Produce" && !mended.Load() {
+			if p.hasOutput(call) && !mended.Load() {
 				refusals.Add(1)
 				return errors.New("no acknowledgement")
 			}
