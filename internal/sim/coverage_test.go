@@ -1,0 +1,81 @@
+package sim
+
+import "github.com/perkey/perkey/internal/core"
+
+// situation is something that the runs must reach, or they would prove little.
+type situation int
+
+const (
+	crashed situation = iota
+	frozenEvicted
+	handedOver
+	handoverCutShort
+	requestLost
+	replyLost
+	generationStale
+	zombieFenced
+	producerFenced
+	transactionAborted
+	transactionTimedOut
+	committedUnawares
+	offsetsUnstable
+	restoreWaited
+	logCompacted
+	metadataTooLarge
+	doneSetResumed
+	doneSetTrimmed
+	doneSetSpilled
+	spilledPositionRead
+	cutBesideRuns
+	readingPaused
+	keySpilled
+	backlogReread
+	keyLingered
+	retried
+	breakerOpened
+	deadLettered
+	refusalTraced
+	timerFired
+	repeated
+	appliesLost
+	storeReopened
+	storeReadFailed
+	storeWriteFailed
+	situations
+)
+
+var situationNames = [situations]string{
+	crashed: "a crash", frozenEvicted: "a frozen member is evicted", handedOver: "a clean handover",
+	handoverCutShort: "a handover is cut short", requestLost: "a lost request", replyLost: "a lost reply",
+	generationStale: "a stale generation", zombieFenced: "an evicted member tries to commit",
+	producerFenced: "a fenced producer writes", transactionAborted: "an abort",
+	transactionTimedOut: "a transaction times out", committedUnawares: "a commit whose reply is lost",
+	offsetsUnstable: "a recovery waits for stable offsets", restoreWaited: "a restore waits for a transaction",
+	logCompacted: "compaction", metadataTooLarge: "metadata is too large", doneSetResumed: "a done-set is resumed",
+	doneSetTrimmed: "a done-set is trimmed", doneSetSpilled: "a done-set spills",
+	spilledPositionRead: "a spilled done-set is read", cutBesideRuns: "a cut while runs are out",
+	readingPaused: "the budget is full", keySpilled: "a key spills", backlogReread: "a backlog is read again",
+	keyLingered: "a key waits for a former epoch", retried: "a retry", breakerOpened: "the breaker opens",
+	deadLettered: "a dead letter", refusalTraced: "a refusal is traced", timerFired: "a timer fires",
+	repeated: "a repeat at least once", appliesLost: "a store loses its latest applies",
+	storeReopened: "a durable store is opened again", storeReadFailed: "a store fails a read",
+	storeWriteFailed: "a store fails a write",
+}
+
+type coverage [situations]bool
+
+func (w *world) reach(s situation) { w.reached[s] = true }
+
+func (w *world) noteCut(cut *core.Cut, running int) {
+	if running > 0 && len(cut.Outputs) > 0 {
+		w.reach(cutBesideRuns)
+	}
+	for _, snapshot := range cut.Positions {
+		if snapshot.Trimmed {
+			w.reach(doneSetTrimmed)
+		}
+		if snapshot.Position.GetSpill() != nil {
+			w.reach(doneSetSpilled)
+		}
+	}
+}
