@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// Member is a member of a group.
+type Member struct {
+	ID         string `json:"id"`
+	InstanceID string `json:"instance_id,omitempty"`
+	Host       string `json:"host"`
+
+	owns []kafka.TopicPartition
+}
+
+// stateAbsent is Kafka's word for the state of a group that does not exist.
+const stateAbsent = "Dead"
+
+// members returns the group's state and its members, under either protocol.
+func (a App) members(ctx context.Context) (state string, members []Member, err error) {
+	add := func(id string, instance *string, host string) *Member {
+		members = append(members, Member{ID: id, Host: host})
+		if instance != nil {
+			members[len(members)-1].InstanceID = *instance
+		}
+		return &members[len(members)-1]
+	}
+	groups, err := a.Admin.DescribeGroups(ctx, a.Group)
+	classic := groups[a.Group]
+	if err == nil && !errors.Is(classic.Err, kerr.GroupIDNotFound) {
+		err = classic.Err
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("describing group %q: %w", a.Group, err)
+	}
+	for _, m := range classic.Members {
+		member := add(m.MemberID, m.InstanceID, m.ClientHost)
+		if assigned, ok := m.Assigned.AsConsumer(); ok {
+			for _, topic := range assigned.Topics {
+				member.own(topic.Topic, topic.Partitions)
+			}
+		}
+	}
+	if classic.Err == nil && classic.State != stateAbsent {
+		return classic.State, members, nil
+	}
+
+	// The classic request takes a group of KIP-848 for absent. A broker that cannot describe such groups has none.
+	described, err := a.Admin.DescribeConsumerGroups(ctx, a.Group)
+	modern := described[a.Group]
+	if ctx.Err() != nil || err != nil || errors.Is(modern.Err, kerr.GroupIDNotFound) ||
+		errors.Is(modern.Err, kerr.UnsupportedVersion) {
+		return stateAbsent, nil, ctx.Err()
+	} else if modern.Err != nil {
+		return "", nil, fmt.Errorf("describing group %q: %w", a.Group, modern.Err)
+	}
+	for _, m := range modern.Members {
+		member := add(m.MemberID, m.InstanceID, m.ClientHost)
+		for _, topic := range m.Assignment.Sorted() {
+			member.own(topic.Topic, topic.Partitions)
+		}
+	}
+	return modern.State, members, nil
+}
+
+func (m *Member) own(topic string, partitions []int32) {
+	for _, p := range partitions {
+		m.owns = append(m.owns, kafka.TopicPartition{Topic: topic, Partition: p})
+	}
+}
+
+// RequireStopped refuses a group that has members.
+func (a App) RequireStopped(ctx context.Context) error {
+	_, members, err := a.members(ctx)
+	if err == nil && len(members) > 0 {
+		return Refuse("group %q is live, with %d member(s), one at %s; stop them all and try again (a static member, or "+
+			"one that was killed, stays until its session times out)", a.Group, len(members), members[0].Host)
+	}
+	return err
+}
+
+func (a App) unknownGroup() error {
+	return Errorf(ErrNotFound, "group %q has no offsets; check its name (`perkey status` lists the groups)", a.Group)
+}

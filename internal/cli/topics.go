@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perkey/perkey/internal/admin"
+)
+
+type topicSummary struct {
+	Name        string `json:"name"`
+	Partitions  int    `json:"partitions"`
+	Replication int    `json:"replication"`
+	// Offsets is the length of its logs, which transaction markers and compacted records count towards.
+	Offsets int64 `json:"offsets"`
+}
+
+func (p *program) topicsCommand() *cobra.Command {
+	list := p.run(p.connected(p.listTopics))
+	cmd := &cobra.Command{Use: "topics", Short: "List, create, grow and delete topics", Args: cobra.NoArgs, RunE: list}
+	cmd.AddCommand(&cobra.Command{Use: "list [TOPIC...]", Short: "List topics", RunE: list},
+		p.createTopicCommand(), p.growTopicCommand(), p.deleteTopicCommand())
+	return cmd
+}
+
+func (p *program) listTopics(ctx context.Context, cluster *admin.Cluster, names []string) error {
+	for _, name := range names {
+		if _, err := cluster.Topic(ctx, name); err != nil {
+			return err
+		}
+	}
+	topics, err := cluster.Admin.ListTopics(ctx, names...)
+	if err != nil {
+		return fmt.Errorf("listing topics: %w", err)
+	}
+	summaries := []topicSummary{}
+	if len(topics) > 0 {
+		starts, startErr := cluster.Admin.ListStartOffsets(ctx, topics.Names()...)
+		ends, endErr := cluster.Admin.ListEndOffsets(ctx, topics.Names()...)
+		if err := cmp.Or(startErr, endErr); err != nil {
+			return fmt.Errorf("listing offsets: %w", err)
+		}
+		for _, t := range topics.Sorted() {
+			s := topicSummary{Name: t.Topic, Partitions: len(t.Partitions), Replication: t.Partitions.NumReplicas()}
+			for number, end := range ends[t.Topic] {
+				if start := starts[t.Topic][number]; start.Err == nil && end.Err == nil {
+					s.Offsets += end.Offset - start.Offset
+				}
+			}
+			summaries = append(summaries, s)
+		}
+	}
+	return result(p, summaries, func(t *text) {
+		t.line("TOPIC\tPARTITIONS\tREPLICATION\tOFFSETS")
+		for _, s := range summaries {
+			t.line("%s\t%d\t%d\t%d", s.Name, s.Partitions, s.Replication, s.Offsets)
+		}
+	})
+}
+
+func (p *program) createTopicCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "create TOPIC", Short: "Create a topic", Args: arguments("TOPIC")}
+	partitions := cmd.Flags().Int32("partitions", 1, "the number of partitions")
+	replication := cmd.Flags().Int16("replication", -1, "the number of replicas; -1 takes the broker's default")
+	settings := cmd.Flags().StringArray("config", nil, "a setting as `name=value`; may be repeated")
+	cmd.RunE = p.run(p.connected(func(ctx context.Context, cluster *admin.Cluster, args []string) error {
+		if *partitions < 1 {
+			return usage("--partitions must be at least 1")
+		}
+		configs := map[string]string{}
+		for _, setting := range *settings {
+			name, value, ok := strings.Cut(setting, "=")
+			if !ok {
+				return usage("--config takes name=value, not %q", setting)
+			}
+			configs[name] = value
+		}
+		if err := cluster.CreateTopic(ctx, args[0], *partitions, *replication, configs); err != nil {
+			return err
+		}
+		return result(p, map[string]string{"created": args[0]}, func(t *text) { t.line("Created %s.", args[0]) })
+	}))
+	return cmd
+}
+
+func (p *program) growTopicCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "grow TOPIC --partitions N", Short: "Add partitions to a topic", Args: arguments("TOPIC"),
+		Long: "Add partitions to a topic. Keys move, so a stateful app on it then needs `perkey repartition`.",
+	}
+	partitions := cmd.Flags().Int32("partitions", 0, "the number of partitions that it is to have")
+	cmd.MarkFlagsOneRequired("partitions")
+	cmd.RunE = p.run(p.connected(func(ctx context.Context, cluster *admin.Cluster, args []string) error {
+		topic, err := cluster.Topic(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if *partitions < topic.Partitions {
+			return admin.Refuse("topic %q has %d partitions, and Kafka cannot remove any", topic.Name, topic.Partitions)
+		}
+		if err := cluster.Grow(ctx, topic.Name, *partitions); err != nil {
+			return err
+		}
+		return result(p, map[string]string{"grown": topic.Name}, func(t *text) {
+			t.line("%s has %d partitions.", topic.Name, *partitions)
+		})
+	}))
+	return cmd
+}
+
+func (p *program) deleteTopicCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "delete TOPIC", Short: "Delete a topic and its records", Args: arguments("TOPIC"),
+		RunE: p.run(p.connected(func(ctx context.Context, cluster *admin.Cluster, args []string) error {
+			if err := cluster.DeleteTopic(ctx, args[0]); err != nil {
+				return err
+			}
+			return result(p, map[string]string{"deleted": args[0]}, func(t *text) { t.line("Deleted %s.", args[0]) })
+		})),
+	}
+}

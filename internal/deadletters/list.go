@@ -1,0 +1,97 @@
+package deadletters
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/perkey/perkey/internal/admin"
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// Letter is a dead letter.
+type Letter struct {
+	kafka.Record
+	// Partition is that of the dead-letter topic.
+	Partition int32
+	// Replayed says that a replay has handed it back.
+	Replayed bool
+}
+
+// Header returns the engine's header with a name such as "topic". A record that has failed before has older ones too.
+func (l Letter) Header(name string) (value string, found bool) {
+	for _, h := range slices.Backward(l.Headers) {
+		if h.Key == "perkey-"+name {
+			return string(h.Value), true
+		}
+	}
+	return "", false
+}
+
+// Timer returns the name of the timer that failed, if it was one. A timer is not replayed.
+func (l Letter) Timer() (name string, is bool) {
+	// The engine's headers begin at the last "group". Any before that came with the record.
+	for _, h := range slices.Backward(l.Headers) {
+		switch h.Key {
+		case "perkey-timer":
+			return string(h.Value), true
+		case "perkey-group":
+			return "", false
+		}
+	}
+	return "", false
+}
+
+// box is one app's letters in a topic.
+type box struct {
+	admin.App
+	topic   kafka.Topic
+	journal map[string]string
+}
+
+func open(ctx context.Context, app admin.App, topic string) (b box, err error) {
+	b.App = app
+	if b.topic, err = app.Topic(ctx, topic); err != nil {
+		return b, err
+	}
+	b.journal, err = app.Journal(ctx)
+	return b, err
+}
+
+// progressEntry names the journal's entry for the offset before which all is replayed. It has the topic's ID, so that a
+// topic which is made again starts afresh.
+func (b box) progressEntry(partition int32) string {
+	return fmt.Sprintf("1/replayed/%s/%x/%d", b.topic.Name, b.topic.ID, partition)
+}
+
+func (b box) each(ctx context.Context, partition int32, all bool, visit func(Letter) error) (err error) {
+	var next, from int64
+	if stored, ok := b.journal[b.progressEntry(partition)]; ok {
+		if next, err = strconv.ParseInt(stored, 10, 64); err != nil {
+			return admin.Refuse("the journal's entry %q is not an offset, so it is not known what has been replayed; "+
+				"produce the right one to it", b.progressEntry(partition))
+		}
+	}
+	if !all {
+		from = next
+	}
+	return b.Read(ctx, kafka.TopicPartition{Topic: b.topic.Name, Partition: partition}, from, func(r kafka.Record) error {
+		letter := Letter{Record: r, Partition: partition}
+		if group, _ := letter.Header("group"); group != b.Group {
+			return nil
+		}
+		_, timer := letter.Timer()
+		letter.Replayed = r.Offset < next && !timer
+		return visit(letter)
+	})
+}
+
+// List visits the app's dead letters in a topic, partition by partition.
+func List(ctx context.Context, app admin.App, topic string, visit func(Letter) error) error {
+	b, err := open(ctx, app, topic)
+	for partition := int32(0); err == nil && partition < b.topic.Partitions; partition++ {
+		err = b.each(ctx, partition, true, visit)
+	}
+	return err
+}
