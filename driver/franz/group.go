@@ -23,8 +23,11 @@ type group struct {
 
 func (g *group) explain(err error) error {
 	err = explain("group", g.dialer.Group, err)
-	if errors.Is(err, kafka.ErrFenced) {
+	switch {
+	case errors.Is(err, kafka.ErrFenced):
 		return fmt.Errorf("give each process an InstanceID of its own, not %q: %w", g.dialer.InstanceID, err)
+	case errors.Is(err, kerr.InconsistentGroupProtocol):
+		return fmt.Errorf("this member shares no assignor with the others; see docs/migrating.md#assignors: %w", err)
 	}
 	return err
 }

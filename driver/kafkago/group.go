@@ -71,6 +71,8 @@ func (g *group) Join(ctx context.Context, listener kafka.Listener, balancer kafk
 		switch {
 		case err == nil, ctx.Err() != nil, errors.Is(err, kafkago.MemberIDRequired),
 			errors.Is(err, kafkago.RebalanceInProgress):
+		case errors.Is(err, kafkago.InconsistentGroupProtocol):
+			return fmt.Errorf("this member shares no assignor with the others; see docs/migrating.md#assignors: %w", err)
 		case kafka.Fatal(err):
 			return err
 		default:

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/perkey/perkey"
+	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/codec"
 	"github.com/perkey/perkey/driver/kafkago"
 	"github.com/perkey/perkey/internal/apptest"
 )
@@ -130,4 +132,20 @@ func takeOverAndHandBack(f *fleet, plain plainLoop, driver perkey.Option) {
 		}
 	}
 	f.requireComplete(handled)
+}
+
+func TestMemberWithNoAssignorInCommonStopsAndLeavesTheGroupAlone(t *testing.T) {
+	t.Parallel()
+	f := newFleet(apptest.Fake(t), 2)
+	f.joinPlain("old", plainFranzLoop(kgo.CooperativeStickyBalancer()))
+	f.flow()
+	f.awaitProgress()
+
+	const remedy = "docs/migrating.md#assignors"
+	f.ErrorContains(f.join("eager", perkey.Driver(kafkago.Driver(nil))).Wait(), remedy)
+	second := perkey.Input(f.Topic("other", 2), codec.Bytes(), codec.Bytes(),
+		actors.Func(func(actors.Context, actors.Record[[]byte, []byte]) error { return nil }))
+	f.ErrorContains(f.join("two inputs", second).Wait(), remedy)
+	f.awaitProgress()
+	f.Zero(f.visitsBy("eager") + f.visitsBy("two inputs"))
 }
