@@ -152,3 +152,16 @@ func TestLogsAndErrorsHoldNoKeyOrPayload(t *testing.T) {
 		}
 	})
 }
+
+func TestStatusMayBeAskedAtAnyTime(t *testing.T) {
+	p := newPlay(t, transactional)
+	p.send(inRounds(10, 10)...)
+	m := p.app(p.input(p.in, p.counting()))
+	p.Empty(m.Status().Partitions)
+	m.Run(p.Ctx).AwaitFinished(100)
+	for m.Cancel(); !m.Ended(); {
+		m.Status()
+	}
+	p.Empty(m.Partitions(perkey.Running))
+	p.EqualValues(100, m.Status().Finished)
+}

@@ -30,6 +30,18 @@ func TestRetentionThatPassesTheWatermarkStopsTheApp(t *testing.T) {
 	})
 }
 
+func TestALogThatEndsBeforeTheCommitStopsTheApp(t *testing.T) {
+	playEach(t, allVariants, func(p *play) {
+		p.send("a=0")
+		p.Commit(p.in, 0, 5, "")
+		p.ErrorContains(p.start(p.emitting()).Wait(), "the group has reached offset 5, but the log ends at 1")
+		p.start(p.emitting(), perkey.ContinueAfterLoss())
+		p.Equal([]string{"a=0"}, p.outputs(1))
+	})
+}
+
+// The rest need topic IDs, which the kafka-go driver lacks.
+
 func TestARecreatedTopicGetsNoStaleDoneSet(t *testing.T) {
 	playEach(t, bothGuarantees, func(p *play) {
 		metadata := p.leaveAGap()

@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +17,7 @@ import (
 	"github.com/perkey/perkey/actors"
 	"github.com/perkey/perkey/codec"
 	"github.com/perkey/perkey/internal/apptest"
+	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/router"
 )
 
@@ -184,14 +189,34 @@ func TestAnOutputThatIsTooLargeFailsOnlyItsRecord(t *testing.T) {
 }
 
 func TestAnOutputThatOnlyTheBrokerRefusesFailsOnlyItsRecord(t *testing.T) {
-	p := newPlay(t, transactional)
-	dead := p.Topic("dead", 1)
-	m := p.start(p.inflating(), perkey.OnFailure(perkey.DeadLetter(dead)))
-	m.AwaitRunning(1)
-	p.configure(p.out, "max.message.bytes", "10000")
-	p.send("a", "b", "a=big", "b", "a")
-	p.expect("a=1", "a=2", "b=1", "b=2")
-	p.Equal([]string{"a=big"}, apptest.Pairs(p.ReadSettled(dead)))
+	playEach(t, allVariants, func(p *play) {
+		dead, refused := p.Topic("dead", 1), p.Gate()
+		var started atomic.Bool
+		// The member does not hear of the new limit until it has broken it.
+		m := p.start(p.inflating(), perkey.OnFailure(perkey.DeadLetter(dead)),
+			p.faulty(func(ctx context.Context, call *apptest.Call) error {
+				if call.Method == "Topic" && started.Load() {
+					_ = refused.Pass(ctx)
+				}
+				err := call.Do()
+				if _, ok := errors.AsType[*kafka.RefusedError](err); ok {
+					refused.Open()
+				}
+				return err
+			}))
+		m.AwaitRunning(1)
+		started.Store(true)
+		p.configure(p.out, "max.message.bytes", "10000")
+		p.send("a", "b", "a=big", "b", "a")
+
+		if want := []string{"a=1", "a=2", "b=1", "b=2"}; p.exactlyOnce {
+			p.expect(want...)
+		} else {
+			p.Equal(want, slices.Compact(slices.Sorted(slices.Values(p.drained()))))
+		}
+		p.Equal([]string{"a=big"}, apptest.Pairs(p.ReadSettled(dead)))
+		m.AwaitLog("WARN", "a partition goes back to its last commit", "refused a record")
+	})
 }
 
 func TestKeyedOutputsFollowThePartitioner(t *testing.T) {
