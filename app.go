@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/perkey/perkey/internal/engine"
+	"github.com/perkey/perkey/internal/topology"
 )
 
 // App is one member of a consumer group. A process may run several.
@@ -14,6 +16,9 @@ type App struct {
 	config  *config
 	member  *engine.Member
 	started atomic.Bool
+
+	mu     sync.Mutex
+	limits Limits
 }
 
 // New checks a configuration, without touching the network, and returns its app. The group is the Kafka consumer group,
@@ -28,7 +33,8 @@ func New(group string, options ...Option) (*App, error) {
 	if err := c.complete(); err != nil {
 		return nil, fmt.Errorf("perkey: %w", err)
 	}
-	return &App{config: c, member: engine.NewMember(c.Config)}, nil
+	app := &App{config: c, member: engine.NewMember(c.Config)}
+	return app, app.SetLimits(c.limits)
 }
 
 // Run handles records until ctx ends. It then lets running handlers finish, commits, leaves the group and returns nil,
@@ -45,3 +51,6 @@ func (a *App) Run(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Mermaid returns the app's topology as a Mermaid flowchart.
+func (a *App) Mermaid() string { return topology.Mermaid(topology.Edges(a.config.Program)) }

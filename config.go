@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"regexp"
 	"slices"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/perkey/perkey/internal/engine"
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/process"
+	"github.com/perkey/perkey/internal/topology"
 	"github.com/perkey/perkey/persistence"
 	"github.com/perkey/perkey/router"
 )
@@ -25,23 +25,23 @@ type Option struct{ apply func(*config) }
 
 type config struct {
 	engine.Config
+	graph       topology.Graph
+	limits      Limits
+	extensions  []func(*engine.Config) error
 	prefix      string
 	gracePeriod *time.Duration
 	errs        []error
 }
 
 func newConfig(group string) *config {
-	c := &config{prefix: group, Config: engine.Config{
+	c := &config{prefix: group, limits: Limits{Concurrency: 100}, Config: engine.Config{
 		Driver: franz.Driver(),
 		Kafka: kafka.Config{
 			Group: group, Logger: slog.Default(), Compression: "snappy",
 			SessionTimeout: 45 * time.Second, TransactionTimeout: 10 * time.Second,
 		},
-		Program: &process.Program{
-			Group: group, Partitioner: router.Java, Outputs: map[string]*process.Destination{}, States: map[string]struct{}{},
-		},
+		Program:        &process.Program{Group: group, Partitioner: router.Java},
 		Budget:         64 << 20,
-		Concurrency:    100,
 		Policy:         core.Policy{FirstDelay: 100 * time.Millisecond, MaxDelay: 30 * time.Second},
 		CommitInterval: 100 * time.Millisecond,
 		ConnectTimeout: 30 * time.Second,
@@ -69,7 +69,8 @@ func (c *config) requireTopic(what, name string) {
 // complete derives what follows from the options, and checks the whole.
 func (c *config) complete() error {
 	c.require(c.Kafka.Group != "", "the group's name is empty; choose one that all members of the application share")
-	c.require(len(c.Program.Inputs) > 0 || len(c.errs) > 0, "there is nothing to read; add an Input")
+	c.require(len(c.graph.Inputs) > 0, "there is nothing to read; add an Input")
+	c.errs, c.Concurrency = append(c.errs, c.limits.check()), c.limits.Concurrency
 	c.completeTopics()
 
 	c.GracePeriod = *cmp.Or(c.gracePeriod, new(min(10*time.Second, c.StopTimeout*2/3)))
@@ -88,8 +89,11 @@ func (c *config) complete() error {
 		// The group's generation does the fencing. A stable ID only lets a restart end its former transaction at once.
 		k.TransactionalID = c.transactionalPrefix() + cmp.Or(k.InstanceID, rand.Text())
 	}
-	if len(c.errs) > 0 {
-		return errors.Join(c.errs...)
+	if err := errors.Join(c.errs...); err != nil {
+		return err
+	}
+	if err := c.extend(); err != nil {
+		return err
 	}
 	return c.Driver.Check(c.Kafka)
 }
@@ -98,7 +102,21 @@ func (c *config) transactionalPrefix() string { return c.prefix + "-" }
 
 func (c *config) completeTopics() {
 	program, settings := c.Program, &c.Settings
-	settings.Outputs = slices.Sorted(maps.Keys(program.Outputs))
+	c.graph.CheckHashes = c.Queries
+	topics, err := c.graph.Build(program, c.prefix)
+	c.errs = append(c.errs, err)
+	settings.Inputs, settings.Queues = topics.Inputs, topics.Queues
+	settings.Outputs, settings.Tables = topics.Outputs, topics.Tables
+	for what, names := range map[string][]string{"the output": topics.Outputs, "the table": topics.Tables, "the internal topic": topics.Queues} {
+		for _, name := range names {
+			c.requireTopic(what, name)
+		}
+	}
+	for i := range program.Inputs {
+		if settings.KeepLayout { // the backlog was hashed over fewer partitions
+			program.Inputs[i].Hashed = nil
+		}
+	}
 	if d := program.DeadLetters; d != nil {
 		c.require(!slices.Contains(settings.Inputs, d.Topic),
 			"the dead-letter topic %q is also an input, so a failed record would go round for ever", d.Topic)
@@ -116,6 +134,7 @@ func (c *config) completeTopics() {
 		program.Changelog = &process.Destination{Topic: settings.Changelog}
 		internal = append(internal, settings.Changelog)
 	}
+	c.require(!c.Queries || settings.Changelog != "", "Queries read state, but no processor uses any")
 	for _, name := range internal {
 		c.require(topicName.MatchString(name) && !slices.Contains(slices.Concat(settings.Inputs, settings.Outputs), name),
 			"perkey needs a topic %q, but that name is not valid or is one of the app's own; set a TopicPrefix", name)

@@ -22,17 +22,8 @@ func Logger(logger *slog.Logger) Option {
 	}}
 }
 
-// Concurrency caps the handlers that run at once on this member. The default is 100.
-func Concurrency(n int) Option {
-	const limit = 10_000_000
-	return Option{func(c *config) {
-		c.require(n > 0 && n <= limit, "Concurrency must be from 1 to %d, not %d", limit, n)
-		c.Concurrency = n
-	}}
-}
-
 // BufferBytes sets the member's budget for waiting records and uncommitted effects. The default is 64 MiB. A record
-// counts for its size and about 256 bytes more.
+// counts for its size and about 300 bytes more.
 func BufferBytes(n int64) Option {
 	const least, most = 64 << 10, 1 << 40
 	return Option{func(c *config) {

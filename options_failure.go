@@ -56,6 +56,10 @@ func Skip() FailurePolicy { return FailurePolicy{action: core.Skip} }
 // Stop leaves the record unfinished, and makes Run return its error.
 func Stop() FailurePolicy { return FailurePolicy{action: core.Stop} }
 
+// AcceptReplays gives the app an input of its own, to which `perkey dead-letters replay` copies dead letters. Each goes
+// to the processor that gave it up, behind its key's newer records, and no other group sees it.
+func AcceptReplays() Option { return Option{func(c *config) { c.graph.Replays = true }} }
+
 // Breaker holds all of the member's keys back once that many records in a row have failed their first attempt, as they
 // do when a service that every handler calls is down. It then lets one record through at each interval, and closes when
 // one succeeds. Failures while it is open spend no attempts. Permanent errors do not count.

@@ -36,29 +36,30 @@ type ACL struct {
 func (a *App) Requirements() Requirements {
 	var r Requirements
 	settings := a.config.Settings
-	topic := func(name string, internal bool, operations ...string) {
-		if i := slices.IndexFunc(r.ACLs, func(acl ACL) bool { return acl.Name == name }); i >= 0 {
-			r.ACLs[i].Operations = append(r.ACLs[i].Operations, operations...)
-			return
+	topic := func(name string, configs map[string]string, operations ...string) {
+		i := slices.IndexFunc(r.ACLs, func(acl ACL) bool { return acl.Name == name })
+		if i < 0 {
+			i = len(r.ACLs)
+			r.Topics = append(r.Topics, TopicRequirement{Name: name, Internal: configs != nil, Configs: configs})
+			r.ACLs = append(r.ACLs, ACL{Resource: "topic", Name: name, Operations: []string{"DescribeConfigs"}})
 		}
-		t := TopicRequirement{Name: name, Internal: internal}
-		if internal {
-			t.Configs = commit.InternalTopicConfigs()
-		}
-		r.Topics = append(r.Topics, t)
-		r.ACLs = append(r.ACLs, ACL{Resource: "topic", Name: name, Operations: append([]string{"DescribeConfigs"}, operations...)})
+		r.ACLs[i].Operations = slices.Compact(slices.Sorted(slices.Values(append(r.ACLs[i].Operations, operations...))))
 	}
-	for _, name := range settings.Inputs {
-		topic(name, false, "Read")
+	for _, name := range slices.Concat(settings.Inputs, settings.Tables) {
+		if slices.Contains(settings.Queues, name) {
+			topic(name, commit.QueueTopicConfigs(), "Read", "Write")
+		} else {
+			topic(name, nil, "Read")
+		}
 	}
 	for _, name := range settings.Outputs {
-		topic(name, false, "Write")
+		topic(name, nil, "Write")
 	}
 	if settings.Changelog != "" {
-		topic(settings.Changelog, true, "Read", "Write")
+		topic(settings.Changelog, commit.InternalTopicConfigs(), "Read", "Write")
 	}
 	if settings.ExactlyOnce {
-		topic(settings.Positions, true, "Read", "Write")
+		topic(settings.Positions, commit.InternalTopicConfigs(), "Read", "Write")
 		r.ACLs = append(r.ACLs, ACL{
 			Resource: "transactional-id", Name: a.config.transactionalPrefix(), Prefixed: true, Operations: []string{"Write"},
 		})

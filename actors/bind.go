@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"time"
 
 	"github.com/perkey/perkey/codec"
 	"github.com/perkey/perkey/internal/process"
@@ -13,31 +12,53 @@ import (
 
 // Bind is perkey's own wiring. Do not call it.
 func (f Factory[K, V]) Bind(keys codec.Codec[K], values codec.Codec[V]) (process.Step, error) {
+	if keys == nil || values == nil {
+		return process.Step{}, errors.New("it needs a codec for keys and one for values")
+	}
+	return f.bind(keys, values)
+}
+
+func (f Factory[K, V]) bind(keys codec.Codec[K], values codec.Codec[V]) (process.Step, error) {
 	switch {
 	case f.err != nil:
 		return process.Step{}, f.err
-	case f.process == nil && f.perKey == nil:
-		return process.Step{}, errors.New("it has no processor; make one with actors.Func or actors.PerKey")
-	case keys == nil || values == nil:
-		return process.Step{}, errors.New("it needs a codec for keys and one for values")
+	case f.process == nil && f.perKey == nil && f.batch == nil:
+		return process.Step{}, errors.New("it has no processor; make one with actors.Func, actors.PerKey or actors.Batch")
+	case f.batch != nil && (len(f.middleware) > 0 || f.grouping.Newest):
+		return process.Step{}, errors.New("a batch processor can have neither middleware nor NewestOnly")
 	}
-	shared := &typed[K, V]{keys: keys, values: values, process: f.process, onTimer: f.onTimer}
-	step := process.Step{Ordering: f.ordering, Uses: f.uses, Timers: f.timers || f.onTimer != nil}
-	step.OrderOf = func(d process.Delivery) (string, error) {
-		record, err := shared.decode(d)
-		if err != nil {
-			return "", err
-		}
-		return f.orderOf(record), nil
+	shared := &typed[K, V]{keys: keys, values: values, batch: f.batch, onTimer: f.onTimer, middleware: f.middleware}
+	step := process.Step{
+		Ordering: f.ordering, Grouping: f.grouping, Clock: f.clock, Uses: f.uses, Timers: f.timers || f.onTimer != nil,
 	}
-	if f.perKey == nil {
-		step.Shared = shared
-	} else {
+	if f.ordering == process.ByFunction {
+		step.OrderOf = derive(shared, f.orderOf)
+	}
+	if f.timeOf != nil {
+		step.TimeOf = derive(shared, func(r Record[K, V]) int64 { return f.timeOf(r).UnixMilli() })
+	}
+	if f.filter != nil {
+		step.Filter = func(headers []Header) bool { return f.filter(headers) }
+	}
+	if f.perKey != nil {
 		step.New = func(ctx process.Context, key []byte) (process.Processor, error) {
 			return shared.instance(Context(ctx), key, f.perKey)
 		}
+		return step, nil
 	}
+	shared.process, step.Shared = shared.wrap(f.process), shared
 	return step, nil
+}
+
+// derive turns a function of a decoded record into one of a raw record.
+func derive[K, V, T any](t *typed[K, V], of func(Record[K, V]) T) func(process.Delivery) (T, error) {
+	return func(d process.Delivery) (result T, err error) {
+		record, err := t.decode(d)
+		if err != nil {
+			return result, err
+		}
+		return of(record), nil
+	}
 }
 
 // inspect reports whether P handles timers. An optional method with the wrong signature would never be called, so it
@@ -57,78 +78,4 @@ func inspect[K, P any]() (timers bool, err error) {
 		}
 	}
 	return p.Implements(reflect.TypeFor[timerHandler[K]]()), nil
-}
-
-// typed decodes for a processor.
-type typed[K, V any] struct {
-	keys    codec.Codec[K]
-	values  codec.Codec[V]
-	process func(Context, Record[K, V]) error
-	onTimer func(Context, Timer[K]) error
-	closer  io.Closer
-}
-
-func (t *typed[K, V]) instance(ctx Context, rawKey []byte, create func(K) Processor[K, V]) (process.Processor, error) {
-	key, err := decode(t.keys, rawKey, "key")
-	if err != nil {
-		return nil, err
-	}
-	processor, own := create(key), *t
-	own.process = processor.Process
-	own.closer, _ = processor.(io.Closer)
-	if handler, ok := processor.(timerHandler[K]); ok && own.onTimer == nil {
-		own.onTimer = handler.OnTimer
-	}
-	if i, ok := processor.(initializer); ok {
-		if err := i.Init(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return &own, nil
-}
-
-func (t *typed[K, V]) Process(ctx process.Context, d process.Delivery) error {
-	record, err := t.decode(d)
-	if err != nil {
-		return err
-	}
-	return t.process(Context(ctx), record)
-}
-
-func (t *typed[K, V]) Fire(ctx process.Context, alarm process.Alarm) error {
-	key, err := decode(t.keys, alarm.Key, "key")
-	if err != nil {
-		return err
-	}
-	return t.onTimer(Context(ctx), Timer[K]{
-		Key: key, Name: alarm.Name, At: time.UnixMilli(alarm.At), Partition: alarm.Partition, Attempt: alarm.Attempt,
-		id: alarm.ID,
-	})
-}
-
-func (t *typed[K, V]) Close() error {
-	if t.closer == nil {
-		return nil
-	}
-	return t.closer.Close()
-}
-
-func (t *typed[K, V]) decode(d process.Delivery) (r Record[K, V], err error) {
-	r.NullKey, r.NullValue, r.Headers = d.Key == nil, d.Value == nil, d.Headers
-	r.Topic, r.Partition, r.Offset, r.Timestamp = d.Topic, d.Partition, d.Offset, time.UnixMilli(d.Timestamp)
-	r.Attempt = int(d.Failures) + 1
-	if r.Key, err = decode(t.keys, d.Key, "key"); err == nil {
-		r.Value, err = decode(t.values, d.Value, "value")
-	}
-	return r, err
-}
-
-func decode[T any](c codec.Codec[T], data []byte, what string) (v T, err error) {
-	if data == nil {
-		return v, nil
-	}
-	if v, err = c.Decode(data); err != nil {
-		err = Permanent(fmt.Errorf("decoding the %s: %w", what, err))
-	}
-	return v, err
 }

@@ -23,6 +23,25 @@ func (c Context) SetTimer(name string, at time.Time) { process.Context(c).SetTim
 // CancelTimer removes the key's timer of that name, if it is set.
 func (c Context) CancelTimer(name string) { process.Context(c).CancelTimer(name) }
 
+// SetEventTimer is SetTimer in event time, with names of its own. The timer fires once all of the partition's inputs
+// have reached that time, and before any record of the key from then on. So it fires at the same place in the log in
+// every run, and not at all while no record moves time on.
+func (c Context) SetEventTimer(name string, at time.Time) { process.Context(c).SetEventTimer(name, at) }
+
+// CancelEventTimer removes the key's event-time timer of that name, if it is set.
+func (c Context) CancelEventTimer(name string) { process.Context(c).CancelEventTimer(name) }
+
+// Now returns the wall clock's time, which stands still during a call. Use it to set timers, since the clock of a test
+// moves it.
+func (c Context) Now() time.Time { return process.Context(c).Now() }
+
+// EventTime returns when the record's event happened (see [Factory.EventTime]), or when the event-time timer was due.
+func (c Context) EventTime() time.Time { return time.UnixMilli(process.Context(c).Times().Event) }
+
+// StreamTime returns the greatest event time in the record's input partition, up to and including the record. It
+// depends only on the log, so judge by it whether a record is late. For an event-time timer it is the timer's time.
+func (c Context) StreamTime() time.Time { return time.UnixMilli(process.Context(c).Times().Stream) }
+
 // Permanent marks an error as one that another attempt would only repeat, so that the failure policy applies at once.
 // It returns nil for nil.
 func Permanent(err error) error {

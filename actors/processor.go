@@ -3,7 +3,9 @@ package actors
 import (
 	"errors"
 	"slices"
+	"time"
 
+	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/process"
 )
 
@@ -29,17 +31,23 @@ type timerHandler[K any] interface{ OnTimer(Context, Timer[K]) error }
 // Factory describes a processor to perkey.Input. Its methods return a changed copy.
 type Factory[K, V any] struct {
 	process func(Context, Record[K, V]) error
+	batch   func(Context, []Record[K, V]) error
 	onTimer func(Context, Timer[K]) error
 	perKey  func(K) Processor[K, V]
 	timers  bool
 
-	ordering process.Ordering
-	orderOf  func(Record[K, V]) string
-	uses     []Resource
-	err      error
+	ordering   process.Ordering
+	orderOf    func(Record[K, V]) string
+	timeOf     func(Record[K, V]) time.Time
+	clock      core.Clock
+	grouping   *core.Grouping
+	filter     func(Headers) bool
+	middleware []Middleware[K, V]
+	uses       []Resource
+	err        error
 }
 
-// Resource is state or an output.
+// Resource is state, an output, a channel, a global table or a later step.
 type Resource = process.Resource
 
 // Func makes a processor of a function, which is called for many keys at once.
@@ -57,7 +65,7 @@ func PerKey[K, V any, P Processor[K, V]](create func(key K) P) Factory[K, V] {
 	return f
 }
 
-// Uses declares the state and the outputs that the processor uses, so that the app can prepare and check their topics
+// Uses declares the resources that the processor uses, so that the app can check its topology and prepare its topics
 // before it takes a record. Using one that no processor declared stops the app.
 func (f Factory[K, V]) Uses(resources ...Resource) Factory[K, V] {
 	f.uses = slices.Concat(f.uses, resources)

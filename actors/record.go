@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"encoding/hex"
 	"slices"
 	"time"
 
@@ -53,7 +52,9 @@ type Timer[K any] struct {
 	Key  K
 	Name string
 	// At is when the timer was due.
-	At        time.Time
+	At time.Time
+	// EventTime says that it was set with SetEventTimer.
+	EventTime bool
 	Partition int32
 	Attempt   int
 
@@ -61,4 +62,4 @@ type Timer[K any] struct {
 }
 
 // ID is derived from the timer's name and from the record or timer that set it, so a replay gives the same.
-func (t Timer[K]) ID() string { return "timer/" + hex.EncodeToString(t.id) }
+func (t Timer[K]) ID() string { return process.TimerID(t.id) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -52,7 +53,7 @@ func newEntries[T any](kind state.Kind, name string, c codec.Codec[T], options [
 
 // Declare is perkey's own wiring. Do not call it.
 func (e *entries[T]) Declare() process.Declaration {
-	d := process.Declaration{State: e.prefix}
+	d := process.Declaration{State: e.prefix, Type: reflect.TypeFor[T]().String()}
 	if e.err != nil {
 		d.Err = e.describe(e.err)
 	}

@@ -65,7 +65,7 @@ func (e *Env) describe(ctx context.Context, name string) error {
 // Refresh describes the app's topics again, and checks that they still fit each other.
 func (e *Env) Refresh(ctx context.Context) error {
 	var errs []error
-	for _, name := range slices.Concat(e.Inputs, e.Outputs, e.internalTopics()) {
+	for _, name := range slices.Concat(e.Inputs, e.Outputs, e.Tables, e.internalTopics()) {
 		errs = append(errs, e.describe(ctx, name))
 	}
 	if err := errors.Join(errs...); err != nil {

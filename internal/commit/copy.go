@@ -34,6 +34,7 @@ type Copy struct {
 
 	checkpoint *storedpb.Checkpoint
 	savedAt    time.Time
+	broken     error // why the store may lack what the checkpoint says it has
 	// offset is the checkpoint's, and end is the changelog's as last seen, or -1.
 	offset, end atomic.Int64
 }
@@ -88,10 +89,17 @@ func (c *Copy) Scan(key, from, to string, limit int) ([]persistence.Entry, error
 
 // Close releases the store. The copy can catch up again later.
 func (c *Copy) Close() error {
+	if c.broken != nil {
+		return c.Remove()
+	}
+	return c.close()
+}
+
+func (c *Copy) close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	store := c.store
-	c.store, c.checkpoint = nil, nil
+	c.store, c.checkpoint, c.broken = nil, nil, nil
 	c.offset.Store(0)
 	c.end.Store(-1)
 	if store == nil {
@@ -102,7 +110,7 @@ func (c *Copy) Close() error {
 
 // Remove deletes the store, so that the next catching up rebuilds it.
 func (c *Copy) Remove() error {
-	_ = c.Close() // whatever it failed to save is about to be deleted
+	_ = c.close() // whatever it failed to save is about to be deleted
 	if err := c.env.Stores.Remove(c.name()); err != nil {
 		return halt("removing the local store %q: %w", c.name(), err)
 	}
@@ -111,7 +119,7 @@ func (c *Copy) Remove() error {
 
 func (c *Copy) open() error {
 	if c.store != nil {
-		return nil
+		return c.broken
 	}
 	store, err := c.env.Stores.Open(c.name())
 	if errors.Is(err, persistence.ErrDamaged) {
@@ -173,7 +181,8 @@ func (c *Copy) apply(writes []persistence.Write, offset int64) error {
 		err = c.store.Apply(writes, checkpoint)
 	}
 	if err != nil {
-		return &state.StoreError{Cause: err}
+		c.broken = &state.StoreError{Cause: err}
+		return c.broken
 	}
 	c.savedAt = c.env.Clock.Now()
 	c.offset.Store(offset)

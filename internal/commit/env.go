@@ -25,9 +25,10 @@ type Env struct {
 
 // Settings says what an app keeps in Kafka, and where.
 type Settings struct {
-	Inputs []string
-	// Outputs are the topics that effects write to, the changelog aside.
-	Outputs []string
+	// Inputs begins with one that is not among the Queues, which are those that perkey creates.
+	Inputs, Queues []string
+	// Outputs are the other topics that effects write to, the changelog aside. Tables are read whole by every member.
+	Outputs, Tables []string
 	// Changelog is empty if the app keeps no state. Positions is written only under exactly-once.
 	Changelog, Positions string
 	Stores               persistence.Backend

@@ -14,17 +14,26 @@ import (
 
 const repartitionRemedy = "stop the group and run `perkey repartition`; see docs/state.md#repartitioning"
 
-// InternalTopicConfigs returns the settings with which perkey creates a topic.
+// InternalTopicConfigs returns the settings with which perkey creates the changelog and the position topic.
 func InternalTopicConfigs() map[string]string {
 	// Only closed segments are compacted, and a restore reads the open one whole. So keep it small.
 	return map[string]string{"cleanup.policy": "compact", "segment.bytes": "67108864"}
 }
 
+// QueueTopicConfigs returns the settings with which perkey creates an input of its own.
+func QueueTopicConfigs() map[string]string {
+	return map[string]string{"cleanup.policy": "delete", "retention.ms": "604800000", "retention.bytes": "-1"}
+}
+
 // Prepare checks the app's topics, and creates the internal ones that are missing. It tries until ctx ends.
 func (e *Env) Prepare(ctx context.Context) error {
 	return e.Retry(ctx, "check the topics", func() error {
-		for _, name := range slices.Concat(e.Inputs, e.Outputs) {
-			if err := e.describe(ctx, name); errors.Is(err, kafka.ErrUnknownTopic) {
+		for _, name := range slices.Concat(e.Inputs, e.Outputs, e.Tables) {
+			if slices.Contains(e.Queues, name) {
+				if err := e.ensure(ctx, name, QueueTopicConfigs()); err != nil {
+					return err
+				}
+			} else if err := e.describe(ctx, name); errors.Is(err, kafka.ErrUnknownTopic) {
 				return halt("topic %q does not exist; create it, or correct its name: %w", name, kafka.ErrUnknownTopic)
 			} else if err != nil {
 				return err
@@ -36,7 +45,7 @@ func (e *Env) Prepare(ctx context.Context) error {
 			}
 		}
 		if e.ExactlyOnce {
-			if err := e.ensure(ctx, e.Positions); err != nil {
+			if err := e.ensure(ctx, e.Positions, InternalTopicConfigs()); err != nil {
 				return err
 			}
 		}
@@ -57,7 +66,7 @@ func (e *Env) prepareChangelog(ctx context.Context) error {
 			return e.stateLost("does not exist")
 		}
 	} else {
-		err = e.ensure(ctx, e.Changelog)
+		err = e.ensure(ctx, e.Changelog, InternalTopicConfigs())
 	}
 	if err != nil {
 		return err
@@ -101,15 +110,15 @@ func (e *Env) stateLost(how string) error {
 		"TopicPrefix that named it, or reset the group's offsets to go on without that state", e.Changelog, how)
 }
 
-func (e *Env) ensure(ctx context.Context, name string) error {
+func (e *Env) ensure(ctx context.Context, name string, configs map[string]string) error {
 	if err := e.describe(ctx, name); !errors.Is(err, kafka.ErrUnknownTopic) {
 		return err
 	}
 	input := e.Catalog.Topic(e.Inputs[0])
 	replication := cmp.Or(e.Replication, input.Replicas, -1)
-	if err := e.Client.CreateTopic(ctx, name, input.Partitions, replication, InternalTopicConfigs()); err != nil {
+	if err := e.Client.CreateTopic(ctx, name, input.Partitions, replication, configs); err != nil {
 		return fmt.Errorf("topic %q is missing and could not be created; create it with %d partitions and "+
-			"cleanup.policy=compact: %w", name, input.Partitions, err)
+			"cleanup.policy=%s: %w", name, input.Partitions, configs["cleanup.policy"], err)
 	}
 	e.Log.Info("created a topic", "topic", name, "partitions", input.Partitions, "replication", replication)
 	return e.describe(ctx, name)
@@ -132,6 +141,11 @@ func (e *Env) checkTopics() error {
 		if policy, visible := e.Catalog.Topic(name).Configs["cleanup.policy"]; visible && policy != "compact" {
 			return halt("topic %q has cleanup.policy=%s, so retention would delete what perkey keeps there; "+
 				"set cleanup.policy=compact", name, policy)
+		}
+	}
+	for _, name := range e.Queues {
+		if Compacted(e.Catalog.Topic(name)) {
+			return halt("topic %q is compacted, which would drop messages to the same key; set cleanup.policy=delete", name)
 		}
 	}
 	if e.Changelog == "" {

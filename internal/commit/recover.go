@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/offsets"
@@ -16,6 +18,8 @@ type Epoch struct {
 	Number int32
 	// Trackers holds each input's position as recovered, and nil for those that the member does not own.
 	Trackers []*offsets.Tracker
+	// StreamTimes holds each input's event time at its stored watermark.
+	StreamTimes []int64
 	// Copy is nil if the app keeps no state.
 	Copy *Copy
 	// Owned reports whether the epoch may still commit. Whoever recovers it sets this.
@@ -40,10 +44,6 @@ func (e *Env) Recover(ctx context.Context, number int32, owned []bool, local *Co
 }
 
 func (e *Env) recover(ctx context.Context, number int32, owned []bool, local *Copy) (*Epoch, error) {
-	epoch := &Epoch{
-		Number: number, Copy: local, Trackers: make([]*offsets.Tracker, len(owned)), topicIDs: make([][]byte, len(owned)),
-		spilledTo: map[int]*kafka.TopicPartition{},
-	}
 	var tps []kafka.TopicPartition
 	for input, topic := range e.Inputs {
 		if owned[input] {
@@ -54,7 +54,27 @@ func (e *Env) recover(ctx context.Context, number int32, owned []bool, local *Co
 	if err != nil {
 		return nil, err
 	}
+	epoch, err := e.resumeAll(ctx, number, owned, local, commits)
+	// A member that was evicted meanwhile has compared an old commit with what the next owner wrote since.
+	if _, halts := errors.AsType[*Halt](err); halts {
+		again, err := e.Client.Committed(ctx, tps, true)
+		if err != nil {
+			return nil, err
+		}
+		if !maps.Equal(commits, again) {
+			return nil, errors.New("another member has committed since the recovery began")
+		}
+	}
+	return epoch, err
+}
 
+func (e *Env) resumeAll(
+	ctx context.Context, number int32, owned []bool, local *Copy, commits map[kafka.TopicPartition]kafka.Commit,
+) (_ *Epoch, err error) {
+	epoch := &Epoch{
+		Number: number, Copy: local, Trackers: make([]*offsets.Tracker, len(owned)), StreamTimes: make([]int64, len(owned)),
+		topicIDs: make([][]byte, len(owned)), spilledTo: map[int]*kafka.TopicPartition{},
+	}
 	for input, topic := range e.Inputs {
 		if !owned[input] {
 			continue
@@ -63,7 +83,7 @@ func (e *Env) recover(ctx context.Context, number int32, owned []bool, local *Co
 		if epoch.Trackers[input], err = r.tracker(ctx, commits); err != nil {
 			return nil, err
 		}
-		epoch.topicIDs[input] = r.id
+		epoch.topicIDs[input], epoch.StreamTimes[input] = r.id, r.position.GetStreamTime()
 		if spill := r.position.GetSpill(); spill != nil && spill.GetPartition() < e.Catalog.Topic(e.Positions).Partitions {
 			epoch.spilledTo[input] = &kafka.TopicPartition{Topic: e.Positions, Partition: spill.GetPartition()}
 		}
@@ -101,8 +121,8 @@ func (r *recovery) tracker(ctx context.Context, commits map[kafka.TopicPartition
 	}
 	commit, committed := commits[r.tp]
 	if !committed {
-		// All that a partition holds is new if it was added while the app ran.
-		if r.StartAtNewest && r.Catalog.existedAtStart(r.tp) {
+		// All that a partition holds is new if it is the app's own, or was added while the app ran.
+		if r.StartAtNewest && r.Catalog.existedAtStart(r.tp) && !slices.Contains(r.Queues, r.tp.Topic) {
 			return offsets.At(r.end), nil
 		}
 		return offsets.At(r.start), nil

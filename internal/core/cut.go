@@ -58,6 +58,10 @@ func (p *Partition) Cut(options CutOptions) *Cut {
 			cut.Positions[i] = tracker.Snapshot(options.MetadataLimit, options.Series)
 		}
 	}
+	for _, line := range p.timelines {
+		position := cut.Positions[line.input].Position
+		position.StreamTime = line.before(position.GetWatermark())
+	}
 	for i, w := range cut.writers {
 		cut.writers[i].version, w.key.firstWrite = w.key.written, 0
 	}
@@ -137,6 +141,7 @@ func (p *Partition) accept(run *Run) {
 			p.Notify(Event{Kind: GaveUp, Task: t, Err: t.Cause})
 		}
 		k.since = p.now
+		k.handled++
 		p.discard(t)
 	}
 }

@@ -17,15 +17,24 @@ const (
 // wakeDue queues a task for each committed entry whose deadline has come. The key actor looks whether the entry still
 // has that deadline, so a task too many is harmless.
 func (p *Partition) wakeDue() {
-	for now := p.wall.UnixMilli(); p.Store != nil && p.cursor.Next() <= now && p.mayWake(); p.settle() {
-		due, err := p.cursor.Advance(p.Store, now, wakesPerScan)
+	if p.Store != nil {
+		p.wakeUpTo(&p.cursor, p.wall.UnixMilli())
+	}
+	if p.Store != nil && p.timelines != nil {
+		p.wakeUpTo(&p.eventCursor, p.eventTime)
+	}
+}
+
+func (p *Partition) wakeUpTo(cursor *state.Cursor, now int64) {
+	for ; cursor.Next() <= now && p.mayWake(); p.settle() {
+		due, err := cursor.Advance(p.Store, now, wakesPerScan)
 		if err != nil {
 			p.Notify(Event{Kind: StoreFailed, Err: err})
 			p.Drain()
 			return
 		}
 		for _, w := range due {
-			p.enqueue(p.key([]byte(w.Key)), p.newWake(w))
+			p.enqueue(p.key([]byte(w.Key)), p.newWake(w, p.eventTime))
 		}
 	}
 }
@@ -34,6 +43,8 @@ func (p *Partition) mayWake() bool { return p.wakes < reservedWakes || p.Account
 
 func (p *Partition) nextWake(poll time.Duration) time.Duration {
 	switch next := p.cursor.Next(); {
+	case p.Store != nil && p.timelines != nil && p.eventCursor.Next() <= p.eventTime:
+		return poll
 	case p.Store == nil || next == state.Never:
 		return forever
 	case !p.mayWake():
@@ -47,8 +58,12 @@ func (p *Partition) nextWake(poll time.Duration) time.Duration {
 // watchDeadlines is told of writes that have reached the store.
 func (p *Partition) watchDeadlines(writes []persistence.Write) {
 	for _, w := range writes {
-		if deadline := state.Deadline(w.Value); deadline != 0 && !p.cursor.Added(deadline) {
-			p.enqueue(p.key([]byte(w.Key)), p.newWake(state.Wake{Name: w.Name, Deadline: deadline}))
+		cursor := &p.cursor
+		if state.OnEventTime(w.Name) {
+			cursor = &p.eventCursor
+		}
+		if deadline := state.Deadline(w.Value); deadline != 0 && !cursor.Added(deadline) {
+			p.enqueue(p.key([]byte(w.Key)), p.newWake(state.Wake{Name: w.Name, Deadline: deadline}, p.eventTime))
 		}
 	}
 }
@@ -57,15 +72,19 @@ func (p *Partition) watchDeadlines(writes []persistence.Write) {
 func (p *Partition) fireFirst(k *Key, due []state.Wake) {
 	k.head.TimersChecked = true
 	for _, w := range slices.Backward(due) {
-		t := p.newWake(w)
+		t := p.newWake(w, k.head.Timers)
 		t.TimersChecked = true
 		p.admit(k, t)
 		k.pushFront(t)
 	}
 }
 
-func (p *Partition) newWake(w state.Wake) *Task {
+func (p *Partition) newWake(w state.Wake, eventTime int64) *Task {
 	t := p.member.newWake(w)
+	if state.OnEventTime(w.Name) {
+		eventTime = w.Deadline
+	}
+	t.Times = Times{Event: eventTime, Stream: eventTime, Timers: eventTime}
 	p.wakes++
 	p.charge(t.Size())
 	return t

@@ -13,11 +13,14 @@ func (p *Partition) Next(run *Run) bool {
 			return true
 		}
 		k := p.ready.first
-		if k == nil || p.phase != working || p.member.Clogged() {
+		if k == nil || p.phase != working || p.member.Clogged() || p.tokens < 1 {
 			return false
 		}
 		if !k.Anonymous && p.Lingering != nil && p.Lingering(k.Name) {
 			p.delay(k, delayed, lingeringPoll)
+			continue
+		}
+		if k.head.Grouping != nil && !p.group(k) {
 			continue
 		}
 		if breaker := p.member.Breaker; breaker.Open() {
@@ -25,24 +28,41 @@ func (p *Partition) Next(run *Run) bool {
 				return false
 			}
 		}
-		for t, bytes := k.head, 0; t != nil && len(run.Tasks) < maxRunTasks && bytes < maxRunBytes; t = t.next {
-			run.Tasks = append(run.Tasks, t)
-			bytes += int(t.size)
-		}
+		p.fill(k, run)
+		p.tokens--
 		p.dispatch(k, run)
 		return true
 	}
 	return false
 }
 
+func (p *Partition) fill(k *Key, run *Run) {
+	if g := k.head.Grouping; g != nil {
+		run.Tasks = append(run.Tasks, k.head)
+		for t := k.head.next; t != nil && len(run.Tasks) < g.Size && joins(k.head, t); t = t.next {
+			run.Tasks = append(run.Tasks, t)
+		}
+		run.Batch = len(run.Tasks) > 1
+		return
+	}
+	limit := maxRunTasks
+	if p.member.Limits.metered() {
+		limit = 1
+	}
+	for t, bytes := k.head, 0; t != nil && t.Grouping == nil && len(run.Tasks) < limit && bytes < maxRunBytes; t = t.next {
+		run.Tasks = append(run.Tasks, t)
+		bytes += int(t.size)
+	}
+}
+
 // windowOpen bounds the number of key actors. One partition may take the whole window, but never another's share.
 func (p *Partition) windowOpen() bool {
-	m := p.member
-	return m.running.Load() < m.window || int64(p.running.len) <= m.share(m.window-1)
+	m, window := p.member, p.member.window.Load()
+	return m.running.Load() < window || int64(p.running.len) <= m.share(window-1)
 }
 
 func (p *Partition) dispatch(k *Key, run *Run) {
-	run.Partition, run.Key, k.run = p, k, run
+	run.Partition, run.Key, run.sent, k.run = p, k, p.now, run
 	p.move(k, running)
 	p.member.running.Add(1)
 }
@@ -55,6 +75,7 @@ func (p *Partition) Finished(run *Run) {
 	k.run = nil
 	p.move(k, resting)
 	p.member.running.Add(-1)
+	calls := p.measure(k, run)
 
 	switch {
 	case p.phase == closed, len(run.Tasks) == 0 && k.head == nil:
@@ -64,14 +85,35 @@ func (p *Partition) Finished(run *Run) {
 		return
 	}
 	k.prune()
-	if run.Err != nil {
-		p.failed(k, run.Err)
-		return
-	}
-	if len(run.Due) > 0 {
+	switch interval := p.member.Limits.KeyInterval(); {
+	case run.verdict != nil && run.judged == run.accepted:
+		run.verdict(k)
+	case run.Err != nil:
+		p.failed(k, run)
+	case len(run.Due) > 0:
 		p.fireFirst(k, run.Due)
+		p.reschedule(k)
+	case calls > 0 && interval > run.Elapsed && !k.Anonymous:
+		p.delay(k, delayed, interval-run.Elapsed)
+	default:
+		p.reschedule(k)
 	}
-	p.reschedule(k)
+}
+
+// measure notes how long a run's calls took, and returns how many there were.
+func (p *Partition) measure(k *Key, run *Run) int {
+	calls := run.finished()
+	if run.Batch {
+		calls = min(calls, 1)
+	}
+	if run.Err != nil {
+		calls++
+	}
+	if calls > 0 {
+		k.slowest = max(k.slowest, run.Elapsed/time.Duration(calls))
+		p.member.Latency.observe(run.Elapsed, calls)
+	}
+	return calls
 }
 
 // reschedule finds the place of a resting key.

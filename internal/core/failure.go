@@ -71,10 +71,10 @@ func is[E error](err error) bool {
 }
 
 // failed decides what follows the failure of a key's first task.
-func (p *Partition) failed(k *Key, err error) {
-	t, policy := k.head, p.member.Policy
+func (p *Partition) failed(k *Key, run *Run) {
+	t, err, policy := k.head, run.Err, p.member.Policy
 	if deferral, ok := errors.AsType[*Deferral](err); ok {
-		p.delay(k, delayed, deferral.After)
+		p.delay(k, delayed, max(deferral.After, p.member.Limits.KeyInterval()))
 		return
 	}
 	switch {
@@ -97,10 +97,16 @@ func (p *Partition) failed(k *Key, err error) {
 	t.Failures++
 	switch {
 	case passing && (policy.MaxAttempts == 0 || int(t.Failures) < policy.MaxAttempts):
-		delay := p.backoff(t.Failures)
+		delay := max(p.backoff(t.Failures), p.member.Limits.KeyInterval())
 		t.Cause = err
 		p.Notify(Event{Kind: Retrying, Task: t, Err: err, Delay: delay})
 		p.delay(k, delayed, delay)
+	case run.Batch:
+		// The policy is for the record to blame, so find that by trying each by itself.
+		for _, member := range run.Tasks {
+			member.alone, member.Failures = true, 0
+		}
+		p.move(k, ready)
 	case policy.Action == Stop:
 		p.halt(k, Stopped, err)
 	case policy.Action == Hold, t.Fate == GiveUp, t.Fate == Stranded:

@@ -10,13 +10,14 @@ import (
 type status uint8
 
 const (
-	resting  status = iota // in no list: new, or waiting for a commit or a re-read
-	ready                  // has tasks and no run
-	running                // has a run
-	delayed                // waits for its retry, or for a former epoch's handler
-	held                   // its first task has failed for good
-	idle                   // has nothing, and lingers in case more comes
-	retiring               // its processors are to be closed
+	resting   status = iota // in no list: new, or waiting for a commit or a re-read
+	ready                   // has tasks and no run
+	running                 // has a run
+	delayed                 // waits for its retry, or for a former epoch's handler
+	gathering               // waits for its batch to fill
+	held                    // its first task has failed for good
+	idle                    // has nothing, and lingers in case more comes
+	retiring                // its processors are to be closed
 )
 
 // Key is an ordering key that has work, or had some a moment ago.
@@ -30,11 +31,17 @@ type Key struct {
 
 	head, tail *Task
 	bytes      int
+	queued     int32
+	heapIndex  int32
 	run        *Run
 	spill      *spill
 	prev, next *Key
 	// since is when the key last made progress or became idle, and until is when its delay ends.
 	since, until time.Duration
+
+	// What it has done since it came into memory.
+	born, slowest time.Duration
+	handled       int64
 
 	// Versions of its state: after the last finished task, in the store, and when the overlay was last pruned.
 	written, stored, pruned uint64
@@ -44,8 +51,11 @@ type Key struct {
 // Local is what a key keeps between runs.
 type Local struct {
 	State state.Overlay
-	// Processors holds the key's own processors by input, where it has any.
+	// Processors holds the key's own processors by step, where it has any.
 	Processors []io.Closer
+	// Host is the member that last ran the key. Token names the state as it was at the overlay's version TokenAt.
+	Host           string
+	Token, TokenAt uint64
 }
 
 func (k *Key) hasProcessors() bool { return k.Local != nil && len(k.Local.Processors) > 0 }
@@ -57,6 +67,7 @@ func (k *Key) push(t *Task) {
 		k.tail.next = t
 	}
 	k.tail = t
+	k.queued++
 	k.bytes += t.Size()
 }
 
@@ -65,6 +76,7 @@ func (k *Key) pushFront(t *Task) {
 		k.tail = t
 	}
 	t.next, k.head = k.head, t
+	k.queued++
 	k.bytes += t.Size()
 }
 
@@ -73,6 +85,7 @@ func (k *Key) pop() *Task {
 	if k.head = t.next; k.head == nil {
 		k.tail = nil
 	}
+	k.queued--
 	k.bytes -= t.Size()
 	return t
 }
@@ -114,8 +127,16 @@ type keyHeap []*Key
 
 func (h keyHeap) Len() int           { return len(h) }
 func (h keyHeap) Less(i, j int) bool { return h[i].until < h[j].until }
-func (h keyHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *keyHeap) Push(k any)        { *h = append(*h, k.(*Key)) }
+
+func (h keyHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].heapIndex, h[j].heapIndex = int32(i), int32(j)
+}
+
+func (h *keyHeap) Push(k any) {
+	k.(*Key).heapIndex = int32(len(*h))
+	*h = append(*h, k.(*Key))
+}
 
 func (h *keyHeap) Pop() any {
 	last := len(*h) - 1

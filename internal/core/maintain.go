@@ -21,9 +21,12 @@ func (p *Partition) Maintain() {
 			if k := heap.Pop(&p.delayed).(*Key); k.status == held {
 				p.hold(k)
 			} else {
-				p.move(k, ready)
+				p.move(k, resting)
+				p.reschedule(k)
 			}
 		}
+		p.release()
+		p.tokens = p.member.Limits.tokens(p.wall)
 		limit := int(p.member.share(p.member.budget) / lingeringShare)
 		for k := p.idle.first; k != nil && (p.idle.len > limit || p.now-k.since >= linger); k = p.idle.first {
 			p.evict(k)

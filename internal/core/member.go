@@ -9,10 +9,12 @@ import (
 type Member struct {
 	Policy  Policy
 	Breaker *Breaker
+	Limits  Limits
 	Counts  Counts
+	Latency Latency
 
 	budget int64
-	window int64 // how many runs may be out, counting those that wait for a goroutine
+	window atomic.Int64 // how many runs may be out, counting those that wait for a goroutine
 
 	partitions atomic.Int64
 	running    atomic.Int64
@@ -24,16 +26,22 @@ type Member struct {
 
 // Counts says what has become of tasks since the member started.
 type Counts struct {
-	Finished, Failures, GivenUp, Vanished atomic.Int64
+	Finished, Failures, GivenUp, Vanished, Filtered, Superseded atomic.Int64
 }
 
 // NewMember returns the shared state for a byte budget and a cap on handlers. The breaker may be nil.
 func NewMember(budget int64, concurrency int, policy Policy, breaker *Breaker) *Member {
-	// Twice the cap, so that a goroutine which ends a run finds the next without waiting for a partition actor.
-	m := &Member{Policy: policy, Breaker: breaker, budget: budget, window: max(2*int64(concurrency), 1024)}
+	m := &Member{Policy: policy, Breaker: breaker, budget: budget}
+	m.SetConcurrency(concurrency)
 	m.tasks.New = func() any { return new(Task) }
 	m.cuts.New = func() any { return new(Cut) }
 	return m
+}
+
+// SetConcurrency tells the member of a new cap on handlers.
+func (m *Member) SetConcurrency(n int) {
+	// Twice the cap, so that a goroutine which ends a run finds the next without waiting for a partition actor.
+	m.window.Store(max(2*int64(n), 1024))
 }
 
 // Bytes returns how much of the budget is in use.
@@ -52,6 +60,8 @@ func (m *Member) share(of int64) int64 { return of / max(1, m.partitions.Load())
 type Account struct {
 	member *Member
 	bytes  atomic.Int64
+	// starved is one more than the input that must be read even when the account is full, or zero.
+	starved atomic.Int32
 }
 
 // Charge adds bytes, or releases them if negative.
@@ -71,3 +81,6 @@ func (a *Account) Full() bool { return a.bytes.Load() >= a.limit() }
 
 // Roomy reports whether reading that stopped should go on. It lags Full, because a pause costs a fetch.
 func (a *Account) Roomy() bool { return a.bytes.Load() < a.limit()*3/4 }
+
+// Starved returns the input to read however full the account is, since the others' records wait for it, or NoInput.
+func (a *Account) Starved() int32 { return a.starved.Load() - 1 }

@@ -14,6 +14,8 @@ type Config struct {
 	Number int32
 	// Trackers holds each input's position, and nil for an input whose partition the member does not own.
 	Trackers []*offsets.Tracker
+	// Clocks says how each input takes part in event time. It is nil if none does.
+	Clocks []Clock
 	// Store is nil if the app keeps no state.
 	Store state.Reader
 	// Refused lists the tasks whose effects a broker refused in earlier epochs.
@@ -49,11 +51,14 @@ type Partition struct {
 	ready, running, idle, retiring keyList
 	delayed                        keyHeap
 
-	open      *Cut
-	cursor    state.Cursor
-	wakes     int // queued tasks that a deadline caused
-	spills    spills
-	positions int64 // bytes that trackers and spilled offsets were last charged
+	open                *Cut
+	cursor, eventCursor state.Cursor
+	timelines           []*timeline // of the inputs that take part in event time
+	eventTime           int64
+	tokens              float64 // how many runs the rate limit allows until the next Maintain
+	wakes               int     // queued tasks that a deadline caused
+	spills              spills
+	positions           int64 // bytes that trackers and spilled offsets were last charged
 
 	// The shared counters are updated once per Maintain, not once per task.
 	charged, unsettled        int64
@@ -64,7 +69,7 @@ type Partition struct {
 // NewPartition starts an epoch.
 func (m *Member) NewPartition(config Config, now time.Time) *Partition {
 	m.partitions.Add(1)
-	return &Partition{
+	p := &Partition{
 		Config:  config,
 		Account: &Account{member: m},
 		member:  m,
@@ -74,6 +79,8 @@ func (m *Member) NewPartition(config Config, now time.Time) *Partition {
 		keys:    map[string]*Key{},
 		open:    m.cuts.Get().(*Cut),
 	}
+	p.startTimelines()
+	return p
 }
 
 // SetTime tells the partition the time of the events that follow.
@@ -81,18 +88,18 @@ func (p *Partition) SetTime(now time.Time) { p.wall, p.now = now, now.Sub(p.star
 
 // Deliver takes a stretch of an input that ends before next. The caller has charged the account with the tasks' sizes.
 func (p *Partition) Deliver(input int32, tasks []*Task, next int64) {
-	tracker := p.Trackers[input]
+	tracker, line := p.Trackers[input], p.timeline(input)
 	for _, t := range tasks {
 		p.charged += int64(t.Size())
-		if p.phase != working || !tracker.Deliver(t.Offset) {
+		if p.phase != working || t.Offset < tracker.Frontier() {
 			p.discard(t)
 			continue
 		}
-		if k := p.key(t.Order); k.spill != nil {
-			k.spill.add(t)
-			p.discard(t)
+		if t.finished = !tracker.Deliver(t.Offset); line != nil {
+			line.add(t, p.now)
 		} else {
-			p.enqueue(k, t)
+			t.Stream, t.Timers = p.eventTime, p.eventTime
+			p.route(t)
 		}
 	}
 	if p.phase == working {
@@ -100,11 +107,23 @@ func (p *Partition) Deliver(input int32, tasks []*Task, next int64) {
 	}
 }
 
+// route gives a record to its key.
+func (p *Partition) route(t *Task) {
+	if t.finished {
+		p.discard(t)
+	} else if k := p.key(t.Order); k.spill != nil {
+		k.spill.add(t)
+		p.discard(t)
+	} else {
+		p.enqueue(k, t)
+	}
+}
+
 func (p *Partition) key(order []byte) *Key {
 	if k := p.keys[string(order)]; k != nil && order != nil {
 		return k
 	}
-	k := &Key{Name: string(order), Anonymous: order == nil}
+	k := &Key{Name: string(order), Anonymous: order == nil, born: p.now}
 	if !k.Anonymous {
 		p.keys[k.Name] = k
 	}
@@ -120,14 +139,21 @@ func (p *Partition) enqueue(k *Key, t *Task) {
 	k.push(t)
 	if k.status == resting || k.status == idle {
 		p.move(k, ready)
+	} else if k.status == gathering && (int(k.queued) >= k.head.Grouping.Size || !joins(k.head, t)) {
+		p.undelay(k)
 	}
 }
 
 func (p *Partition) admit(k *Key, t *Task) {
 	t.arrived = p.now
-	if len(p.Refused) > 0 {
-		if refusal, ok := p.Refused[t.origin(k)]; ok {
-			t.Fate, t.Cause = refusal.fate(), refusal.Cause
+	if len(p.Refused) == 0 {
+		return
+	}
+	if refusal, ok := p.Refused[t.origin(k)]; ok {
+		t.Fate, t.Cause = refusal.fate(), refusal.Cause
+	} else if t.Grouping != nil {
+		for batch := range p.Refused {
+			t.alone = t.alone || batch.Input == t.Input && batch.Offset <= t.Offset && t.Offset <= batch.Through
 		}
 	}
 }
@@ -173,6 +199,13 @@ func (p *Partition) delay(k *Key, as status, d time.Duration) {
 	heap.Push(&p.delayed, k)
 }
 
+// undelay ends a key's delay.
+func (p *Partition) undelay(k *Key) {
+	heap.Remove(&p.delayed, int(k.heapIndex))
+	p.move(k, resting)
+	p.reschedule(k)
+}
+
 // Drain starts no further task. Those that are running finish, and are accepted as usual.
 func (p *Partition) Drain() {
 	p.phase = max(p.phase, draining)
@@ -197,6 +230,7 @@ func (p *Partition) Close() {
 	p.phase = closed
 	p.member.partitions.Add(-1)
 	p.ready, p.idle, p.delayed, p.open, p.spills = keyList{}, keyList{}, nil, nil, spills{}
+	p.timelines = nil
 	for _, k := range p.keys {
 		k.head, k.tail, k.spill = nil, nil, nil
 		if k.status != running && k.status != retiring {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/perkey/perkey/internal/state"
 )
@@ -24,14 +25,23 @@ type Run struct {
 	Tasks []*Task
 	// Probe says that the run goes through an open breaker.
 	Probe bool
+	// Batch says that one call handles all of the tasks.
+	Batch bool
+	// Interrupt, if the sender sets it, cancels the context of the run's handler.
+	Interrupt func()
 
 	// Err is why the first unfinished task failed. Due are timers that must fire before it. The run may also end early
 	// with neither.
 	Err error
 	Due []state.Wake
+	// Elapsed is how long the key actor took.
+	Elapsed time.Duration
 
 	progress atomic.Int32 // finished tasks, shifted left by one, and the recalled bit
 	accepted int
+	sent     time.Duration
+	verdict  func(*Key) // an operator's, for when the task in hand has been interrupted
+	judged   int        // which task that is
 }
 
 const recalled = 1
@@ -39,16 +49,29 @@ const recalled = 1
 // Recalled reports whether the key actor should leave the run without beginning it.
 func (r *Run) Recalled() bool { return r.progress.Load()&recalled != 0 }
 
-// Advance hands over the task that has just succeeded, and reports whether the key actor may look at the next.
-func (r *Run) Advance() bool { return r.progress.Add(2)&recalled == 0 }
+// Advance hands over the task or batch that has just succeeded, and reports whether the key actor may look at the next.
+func (r *Run) Advance() bool {
+	if r.Batch {
+		r.progress.Add(2 * int32(len(r.Tasks)))
+		return false
+	}
+	return r.progress.Add(2)&recalled == 0
+}
 
 func (r *Run) finished() int { return int(r.progress.Load() >> 1) }
 
 // recall stops the run after the task that it may be in, and returns how many of the key's queued tasks it still holds.
-func (r *Run) recall() int { return int(r.progress.Or(recalled)>>1) + 1 - r.accepted }
+func (r *Run) recall() int {
+	finished := int(r.progress.Or(recalled) >> 1)
+	if r.Batch {
+		return len(r.Tasks) - r.accepted
+	}
+	return finished + 1 - r.accepted
+}
 
 func (r *Run) reset() {
 	clear(r.Tasks)
 	r.Partition, r.Key, r.Tasks, r.Probe, r.Err, r.Due, r.accepted = nil, nil, r.Tasks[:0], false, nil, nil, 0
+	r.Batch, r.Elapsed, r.verdict = false, 0, nil
 	r.progress.Store(0)
 }

@@ -79,14 +79,15 @@ func (p *Partition) relieve() {
 	}
 	p.spills.checkAt = p.now + spillCheckInterval
 	p.chargePositions()
-	if !p.crowded() {
+	// Event time depends on where a record stood among the inputs, which reading it again cannot tell.
+	if !p.crowded() || p.timelines != nil {
 		return
 	}
 	p.harvest()
 	starved := p.ready.len == 0 && !p.member.Breaker.Open()
 	heavy := int(p.charged / heavyFraction)
 	consider := func(k *Key) {
-		if k.head == nil || k.head.next == nil || k.spill != nil && k.bytes <= 2*p.allowance() {
+		if k.head == nil || k.head.next == nil || k.status == gathering || k.spill != nil && k.bytes <= 2*p.allowance() {
 			return
 		}
 		stuck, wait := p.now-k.since, p.now-k.head.arrived
@@ -109,6 +110,9 @@ func (p *Partition) chargePositions() {
 		if tracker != nil {
 			bytes += int64(tracker.Bytes())
 		}
+	}
+	for _, line := range p.timelines {
+		bytes += line.historyBytes()
 	}
 	for k := range p.spills.keys {
 		for i := range k.spill.offsets {
@@ -133,7 +137,7 @@ func (p *Partition) spillKey(k *Key) {
 		p.Notify(Event{Kind: Spilled, Task: k.head})
 	}
 	t := k.head
-	k.head, k.tail, k.bytes = nil, nil, 0
+	k.head, k.tail, k.bytes, k.queued = nil, nil, 0, 0
 	for ; t != nil; keep-- {
 		next := t.next
 		if t.next = nil; keep > 0 || t.Input == NoInput {

@@ -47,14 +47,7 @@ func (p *Partition) Status() Status {
 			}
 		}
 	}
-	for _, list := range []keyList{p.running, p.ready} {
-		for k := list.first; k != nil; k = k.next {
-			visit(k)
-		}
-	}
-	for _, k := range p.delayed {
-		visit(k)
-	}
+	p.eachBusyKey(visit)
 
 	s := Status{
 		Keys: len(p.keys), Running: p.running.len, Ready: p.ready.len, Spilled: len(p.spills.keys), Bytes: p.charged,

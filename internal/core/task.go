@@ -15,7 +15,7 @@ const NoInput = -1
 
 // What the byte budget charges for bookkeeping, beside the data.
 const (
-	taskOverhead   = 256
+	taskOverhead   = 288
 	headerOverhead = 40
 	keyOverhead    = 256
 	effectOverhead = 160
@@ -40,17 +40,25 @@ type Task struct {
 	next *Task
 	// Record is the task's own copy. A deadline has only a Timestamp.
 	kafka.Record
-	Input    int32
+	Input int32
+	// Step is the input whose processor handles it: another only for a replayed dead letter.
+	Step     int32
 	Failures int32
 	size     int32
 	Fate     Fate
 	// TimersChecked is set once due timers were put before the task, so that one which sets itself again starves nothing.
 	TimersChecked bool
-	arrived       time.Duration
+	// alone keeps it out of batches, since one that it was in failed for good.
+	alone bool
+	// finished marks a record that was finished before a restart, and is read only for its event time.
+	finished bool
+	arrived  time.Duration
 	// Order is the ordering key. A task with none is ordered after nothing, and has no state.
-	Order []byte
-	Entry string
-	Cause error
+	Order    []byte
+	Entry    string
+	Cause    error
+	Grouping *Grouping
+	Times
 
 	Effect
 }
@@ -60,6 +68,8 @@ type Effect struct {
 	Outputs []kafka.Message
 	Writes  []persistence.Write
 	Version uint64 // of the key's state after the writes
+	// Through is the last offset of the batch whose effect this is, and zero for a task's own.
+	Through int64
 }
 
 // Size returns what the budget charges for the effect.
@@ -84,15 +94,17 @@ func (t *Task) Size() int { return int(t.size) + len(t.Order) }
 type Origin struct {
 	Input  int32
 	Offset int64
+	// Through is as in Effect.
+	Through int64
 }
 
 func (t *Task) origin(k *Key) Origin {
 	if t.Input != NoInput {
-		return Origin{t.Input, t.Offset}
+		return Origin{Input: t.Input, Offset: t.Offset, Through: t.Through}
 	}
 	hash := fnv.New64a()
 	_, _ = hash.Write(state.AppendChangelogKey(nil, k.Name, t.Entry))
-	return Origin{NoInput, int64(hash.Sum64()) ^ t.Timestamp}
+	return Origin{Input: NoInput, Offset: int64(hash.Sum64()) ^ t.Timestamp}
 }
 
 // NewTask copies a record, so that a task which waits for long pins no fetch buffer. The caller sets its Order.
@@ -113,7 +125,7 @@ func (m *Member) NewTask(input int32, r *kafka.Record) *Task {
 		return data
 	}
 	t.Input, t.Offset, t.Timestamp, t.size = input, r.Offset, r.Timestamp, int32(size+overhead)
-	t.Key, t.Value = own(r.Key), own(r.Value)
+	t.Step, t.Key, t.Value = input, own(r.Key), own(r.Value)
 	if len(r.Headers) > 0 {
 		t.Headers = make([]kafka.Header, len(r.Headers))
 		for i, h := range r.Headers {

@@ -18,6 +18,9 @@ type Config struct {
 	Settings commit.Settings
 	Program  *process.Program
 
+	// Queries says that the app may be asked for a key's state.
+	Queries bool
+
 	Budget      int64
 	Concurrency int
 	Policy      core.Policy

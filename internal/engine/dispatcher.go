@@ -14,20 +14,19 @@ import (
 // called at a time, and it comes only when a core is free: so quick handlers share a few goroutines, and slow ones get
 // as many as they need.
 type dispatcher struct {
-	limit     int
 	start     time.Time
 	contended atomic.Bool
 	exited    sync.WaitGroup
 
-	mu          sync.Mutex
-	queue, back []func() // mailboxes leave from queue[next], and join at the back
-	next        int
-	workers     int
-	parked      []chan bool // told true to work, false to exit
-	unused      int         // the fewest parked since the last trim
-	calling     bool
-	calledAt    time.Duration
-	closed      bool
+	mu             sync.Mutex
+	queue, back    []func() // mailboxes leave from queue[next], and join at the back
+	next           int
+	workers, limit int
+	parked         []chan bool // told true to work, false to exit
+	unused         int         // the fewest parked since the last trim
+	calling        bool
+	calledAt       time.Duration
+	closed         bool
 }
 
 // coresBusyAfter is how long a called worker may take to come before the cores count as busy.
@@ -49,7 +48,7 @@ func (d *dispatcher) Schedule(mailbox func()) {
 func (d *dispatcher) waiting() bool { return d.next < len(d.queue) || len(d.back) > 0 }
 
 func (d *dispatcher) call() {
-	full := len(d.parked) == 0 && d.workers == d.limit
+	full := len(d.parked) == 0 && d.workers >= d.limit
 	if contended := full && d.waiting(); contended != d.contended.Load() {
 		d.contended.Store(contended)
 	}
@@ -95,10 +94,12 @@ func (d *dispatcher) take(called bool, signal chan bool) func() {
 	}
 	// While the cores are busy, leave the queue to the worker that is on its way. Otherwise handlers that compute would
 	// gather runnable goroutines up to the limit, and heartbeats would wait behind them all.
-	if !d.waiting() || d.calling && time.Since(d.start)-d.calledAt > coresBusyAfter {
-		if d.closed {
+	surplus := d.workers > d.limit
+	if !d.waiting() || surplus || d.calling && time.Since(d.start)-d.calledAt > coresBusyAfter {
+		if d.closed || surplus {
 			d.workers--
 			signal <- false
+			d.call()
 		} else {
 			d.parked = append(d.parked, signal)
 		}
@@ -112,6 +113,15 @@ func (d *dispatcher) take(called bool, signal chan bool) func() {
 	d.next++
 	d.call()
 	return mailbox
+}
+
+// setLimit changes the cap. Workers beyond it end as they finish.
+func (d *dispatcher) setLimit(limit int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.limit = limit
+	d.dismiss(min(len(d.parked), max(0, d.workers-limit)))
+	d.call()
 }
 
 // trim ends the workers that nothing has needed since the last trim.

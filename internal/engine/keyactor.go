@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/perkey/perkey/internal/core"
@@ -14,6 +15,26 @@ type keyActor struct {
 	parent *partitionActor
 	runner *process.Runner
 	job    job
+
+	// Its handlers have a context of their own, so that one can be interrupted, and so that thousands which wait on
+	// their contexts do not queue for one channel.
+	handlers   context.Context
+	handlersOf *term
+}
+
+// bind gives the actor a job for a term.
+func (k *keyActor) bind(t *term) {
+	if k.job.term = t; k.handlersOf != t || k.handlers.Err() != nil {
+		k.release()
+		k.handlersOf = t
+		k.handlers, k.job.run.Interrupt = context.WithCancel(t.handlers)
+	}
+}
+
+func (k *keyActor) release() {
+	if cancel := k.job.run.Interrupt; cancel != nil {
+		cancel()
+	}
 }
 
 // job is the one message that a key actor takes.
@@ -27,7 +48,7 @@ type job struct {
 func (k *keyActor) Receive(c actor.Context) {
 	if job, ok := c.Message().(*job); ok {
 		defer k.parent.finished(k)
-		k.runner.Execute(job.term.handlers, &job.run)
+		k.runner.Execute(k.handlers, &job.run)
 	}
 }
 

@@ -119,12 +119,19 @@ func (m *Member) Run(ctx context.Context) error {
 		return err
 	}
 
+	if err := m.loadTables(ctx); err != nil {
+		m.stop(err)
+	}
+
 	membership, leave := context.WithCancel(m.life)
 	defer leave()
 	m.membership = membership
 	left := make(chan struct{})
 	go func() {
 		defer close(left)
+		if m.failed.raised() || ctx.Err() != nil {
+			return
+		}
 		if err := client.Join(membership, listener{m}, balancer{m}); err != nil {
 			m.stop(err)
 		}

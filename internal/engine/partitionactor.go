@@ -141,7 +141,7 @@ func (a *partitionActor) dispatch(c actor.Context, t *term) {
 		if k.pid == nil {
 			k.pid = c.Spawn(actor.PropsFromProducer(func() actor.Actor { return k }, actor.WithDispatcher(a.member.dispatcher)))
 		}
-		k.job.term = t
+		k.bind(t)
 		c.Send(k.pid, &k.job)
 	}
 }
@@ -160,7 +160,7 @@ func (a *partitionActor) lingering(live *term, key string) bool {
 func (a *partitionActor) trim(c actor.Context, now time.Time) {
 	if !now.Before(a.trimAt) {
 		for _, k := range a.spares[:a.unused] {
-			if k.pid != nil {
+			if k.release(); k.pid != nil {
 				c.Stop(k.pid)
 			}
 		}

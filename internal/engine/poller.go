@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/kafka"
 )
 
@@ -108,7 +109,7 @@ func (p *poller) poll(ctx context.Context) {
 		}
 		if batch.Err != nil {
 			p.failed(t, batch.TopicPartition, batch.Err)
-		} else if t.core.Account.Full() && !t.throttled.Swap(true) {
+		} else if t.core.Account.Full() && !t.paused.Load() && !t.throttled.Swap(true) {
 			full = append(full, t)
 		}
 	}
@@ -145,10 +146,18 @@ func (p *poller) apply(changes []change) {
 func (p *poller) resume() {
 	var roomy []kafka.TopicPartition
 	for t := range p.paused {
-		if t.core.Account.Roomy() {
+		switch starved, exempt := t.core.Account.Starved(), t.exempt.Load(); {
+		case t.core.Account.Roomy():
 			delete(p.paused, t)
 			t.paused.Store(false)
 			roomy = append(roomy, partitionsOf(t)...)
+		case starved != exempt:
+			if t.exempt.Store(starved); exempt != core.NoInput {
+				p.reader.Pause([]kafka.TopicPartition{t.input(exempt)})
+			}
+			if starved != core.NoInput {
+				roomy = append(roomy, t.input(starved))
+			}
 		}
 	}
 	if len(roomy) > 0 {
@@ -177,6 +186,7 @@ func (p *poller) throttle(full []*term) {
 	for _, t := range full {
 		if t.throttled.Store(false); t.core.Account.Full() {
 			p.paused[t] = struct{}{}
+			t.exempt.Store(core.NoInput)
 			t.paused.Store(true)
 			pause = append(pause, partitionsOf(t)...)
 		}

@@ -53,3 +53,17 @@ func (t *term) skipDeleted(tp kafka.TopicPartition, offset int64) (kafka.Batch, 
 	how := fmt.Sprintf("retention deleted the offsets from %d to %d while a key's backlog waited there", offset, start-1)
 	return kafka.Batch{Next: start}, t.member.env.Lost(tp, how)
 }
+
+// probe finds where an input ends.
+func (t *term) probe(p *core.Probe) {
+	var end int64
+	err := t.member.env.Retry(t.alive, "find the end of an input", func() (err error) {
+		_, end, err = t.member.env.Client.Bounds(t.alive, t.input(p.Input))
+		return err
+	})
+	if commit.Fatal(err) {
+		t.member.stop(err)
+	} else if err == nil {
+		t.tell(func() { t.core.Probed(p, end) })
+	}
+}

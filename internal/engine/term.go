@@ -41,6 +41,8 @@ type term struct {
 	cutting sync.Mutex
 	// listed says that the commit loop will ask for a cut. The others say that the poller waits for room.
 	listed, throttled, paused atomic.Bool
+	// exempt is the input that is read although the term is paused, or core.NoInput.
+	exempt atomic.Int32
 
 	// upset asks for the term to be drained and recovered.
 	upset signal
@@ -69,6 +71,7 @@ func (o *owner) startTerm(tenure context.Context, epoch *commit.Epoch) *term {
 		Lingering: func(key string) bool { return o.actor.lingering(t, key) },
 		Notify:    t.report,
 	}
+	config.Clocks = m.config.Program.Clocks(epoch.StreamTimes)
 	if epoch.Copy != nil {
 		config.Store = epoch.Copy
 	}
@@ -100,11 +103,14 @@ func (t *term) announce() {
 	if t.core.Busy() {
 		m.commits.notice(t)
 	}
-	if t.throttled.Load() && !t.core.Account.Full() || t.paused.Load() && t.core.Account.Roomy() {
+	if t.throttled.Load() && !t.core.Account.Full() || t.paused.Load() && (t.core.Account.Roomy() || t.core.Account.Starved() != t.exempt.Load()) {
 		m.poller.poke()
 	}
 	if reread := t.core.NextReread(); reread != nil {
 		m.background.Go(func() { t.reread(reread) })
+	}
+	if probe := t.core.NextProbe(); probe != nil {
+		m.background.Go(func() { t.probe(probe) })
 	}
 	if t.draining && t.core.Running() == 0 {
 		t.drained.raise()

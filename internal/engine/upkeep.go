@@ -92,6 +92,8 @@ func (m *Member) topicChanged(old, now kafka.Topic) {
 	case old.ID != now.ID && now.Name == m.env.Changelog:
 		m.crash(fmt.Errorf("changelog %q was deleted and made again, with the state in it; restore the topic, or "+
 			"reset the group's offsets to go on without that state", now.Name))
+	case old.ID != now.ID && slices.Contains(m.env.Tables, now.Name):
+		m.stop(fmt.Errorf("the topic of the global table %q was deleted and made again; restart to load it", now.Name))
 	case old.ID != now.ID && input:
 		if err := m.env.Lost(kafka.TopicPartition{Topic: now.Name}, "the topic was deleted and made again"); err != nil {
 			m.stop(err)

@@ -55,7 +55,7 @@ func FuzzMetadataDecodesToAConsistentPositionOrAnError(f *testing.F) {
 			require.ErrorIs(t, err, offsets.ErrDamaged)
 			return
 		}
-		require.Equal(t, position.GetWatermark(), tracker.Watermark())
+		require.LessOrEqual(t, position.GetWatermark(), tracker.Watermark())
 		var unfinished int64
 		for from, to := range tracker.Holes {
 			require.True(t, position.GetWatermark() <= from && to <= position.GetEnd())

@@ -23,6 +23,9 @@ type Snapshot struct {
 func (t *Tracker) Snapshot(limit int, series uint64) Snapshot {
 	changed := t.encodeChanges()
 	s := Snapshot{Position: &storedpb.Position{Watermark: t.Watermark(), End: t.end}}
+	if t.Trailing {
+		s.Position.Watermark = min(s.Position.Watermark, t.frontier)
+	}
 	room := pageRoom(limit)
 	switch {
 	case series != 0 && t.series == 0 && t.size > room:
@@ -105,7 +108,7 @@ func Resume(position *storedpb.Position, spilled []*storedpb.Page) (*Tracker, er
 	if spill := position.GetSpill(); spill != nil && spill.GetChecksum() != t.checksum {
 		return nil, damaged(errors.New("the position topic lacks some of its pages"))
 	}
-	if t.frontier < 0 || t.frontier > t.end || t.Watermark() != t.frontier || t.firstUnfinished(t.end) != t.end || t.hasEnd() {
+	if t.frontier < 0 || t.frontier > t.end || t.Watermark() < t.frontier || t.firstUnfinished(t.end) != t.end || t.hasEnd() {
 		return nil, damaged(errors.New("its pages do not lie between its watermark and its end"))
 	}
 	return t, nil

@@ -8,6 +8,10 @@ import (
 // Tracker knows which offsets of one partition are unfinished. Offsets are not consecutive, so it tracks those that
 // were delivered, and takes the rest as finished once the reading has passed them.
 type Tracker struct {
+	// Trailing keeps the stored watermark from passing the reading, as it can after a restart. That is for a position
+	// which also says something of every record before it.
+	Trailing bool
+
 	// Every offset below end is finished unless it is in a page. After a restart the frontier starts at the
 	// watermark, below end, and the pages between the two say which records to handle again.
 	frontier, end int64
@@ -35,7 +39,7 @@ func (t *Tracker) Deliver(offset int64) bool {
 		return false
 	}
 	t.Advance(offset)
-	t.frontier = offset + 1
+	t.frontier, t.moved = offset+1, t.moved || t.Trailing
 	number, i := offset/pageOffsets, int(offset%pageOffsets)
 	p := t.page(number)
 	if offset < t.end {
@@ -61,7 +65,7 @@ func (t *Tracker) Advance(next int64) {
 	for offset := t.firstUnfinished(t.frontier); offset < min(next, t.end); offset = t.firstUnfinished(offset) {
 		t.Finish(offset)
 	}
-	t.frontier = next
+	t.frontier, t.moved = next, t.moved || t.Trailing
 	if next > t.end {
 		t.end, t.moved = next, true
 	}

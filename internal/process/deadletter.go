@@ -24,7 +24,7 @@ func (s *scope) deadLetter() error {
 		add("topic", s.alarm.processor)
 		add("timer", s.alarm.Name)
 	} else {
-		add("topic", s.Program.Inputs[t.Input].Topic)
+		add("topic", s.Program.Inputs[t.Step].Topic)
 		add("offset", strconv.FormatInt(t.Offset, 10))
 	}
 	add("partition", strconv.Itoa(int(s.run.Partition.Number)))

@@ -37,3 +37,5 @@ func Permanent(err error) error { return &core.PermanentError{Cause: err} }
 func misuse(format string, args ...any) error {
 	return &core.MisuseError{Cause: fmt.Errorf(format, args...)}
 }
+
+var errUnreturned = errors.New("the handler panicked or exited")

@@ -3,6 +3,7 @@ package process
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/kafka"
@@ -10,37 +11,97 @@ import (
 
 // Tasks copies a batch of an input into tasks that have their ordering keys, and returns them with their size.
 func (p *Program) Tasks(member *core.Member, input int32, batch kafka.Batch) (tasks []*core.Task, bytes int64) {
-	step := &p.Inputs[input].Step
-	tasks = make([]*core.Task, len(batch.Records))
+	in := &p.Inputs[input]
+	tasks = make([]*core.Task, 0, len(batch.Records))
 	for i := range batch.Records {
 		t := member.NewTask(input, &batch.Records[i])
+		step := &in.Step
+		if in.Replay {
+			step = p.replayed(t)
+		}
+		if step.Filter != nil && !filter(step, t) {
+			member.Counts.Filtered.Add(1)
+			continue
+		}
+		t.Grouping, t.Event = step.Grouping, t.Timestamp
 		switch step.Ordering {
 		case ByKey:
 			t.Order = t.Key
-		case ByFunction:
-			orderByFunction(step, Delivery{t, batch.TopicPartition})
 		case ByPartition:
 			t.Order = []byte{}
-		case Unordered:
+		case ByFunction, Unordered:
 		}
-		tasks[i] = t
+		if step.Ordering == ByFunction || step.TimeOf != nil {
+			extract(step, Delivery{Task: t, TopicPartition: batch.TopicPartition})
+		}
+		if in.Hashed != nil && t.Key != nil {
+			p.checkHash(in, t, batch.Partition)
+		}
+		if p.MaxHops > 0 {
+			p.checkHops(t)
+		}
+		tasks = append(tasks, t)
 		bytes += int64(t.Size())
 	}
 	return tasks, bytes
 }
 
-// orderByFunction lets a record whose ordering key cannot be found fail by policy, in no key's queue.
-func orderByFunction(step *Step, d Delivery) {
-	err := guarded(func() error {
-		order, err := step.OrderOf(d)
-		if err == nil {
-			d.Order = []byte(order)
-		}
-		return err
-	})
-	if err != nil {
-		d.Fate, d.Cause = core.Fail, fmt.Errorf("finding the ordering key: %w", err)
+func doom(t *core.Task, err error) {
+	if t.Fate == core.Handle {
+		t.Fate, t.Cause = core.Fail, err
 	}
+}
+
+func filter(step *Step, t *core.Task) bool {
+	keep := true
+	if err := guarded(func() error { keep = step.Filter(t.Headers); return nil }); err != nil {
+		doom(t, fmt.Errorf("filtering: %w", err))
+	}
+	return keep
+}
+
+// extract calls the user's functions of a record. One for which they fail is left to fail by policy: with no ordering
+// key it is in no key's queue, and with no event time it moves no clock.
+func extract(step *Step, d Delivery) {
+	if step.Ordering == ByFunction {
+		err := guarded(func() error {
+			order, err := step.OrderOf(d)
+			if err == nil {
+				d.Order = []byte(order)
+			}
+			return err
+		})
+		if err != nil {
+			doom(d.Task, fmt.Errorf("finding the ordering key: %w", err))
+		}
+	}
+	if step.TimeOf != nil {
+		d.Event = 0
+		if err := guarded(func() (err error) { d.Event, err = step.TimeOf(d); return err }); err != nil {
+			doom(d.Task, fmt.Errorf("finding the event time: %w", err))
+		}
+	}
+}
+
+func (p *Program) checkHash(in *Input, t *core.Task, partition int32) {
+	want := int32(-1)
+	err := guarded(func() error { want = p.Partitioner(t.Key, in.Hashed.limits.Load().Partitions); return nil })
+	if want != partition {
+		doom(t, errors.Join(err, misuse("its key belongs in partition %d by the app's partitioner, so the key would have "+
+			"two states; set the Partitioner to that of the topic's producers, or pass the records through a Channel", want)))
+	}
+}
+
+// replayed finds the step that gave a dead letter up.
+func (p *Program) replayed(t *core.Task) *Step {
+	name, _ := lastHeader(t.Headers, "perkey-topic")
+	number := slices.IndexFunc(p.Inputs, func(in Input) bool { return in.Topic == string(name) && !in.Replay })
+	if number < 0 {
+		doom(t, errors.New("a replayed record has no perkey-topic header that names one of the app's inputs"))
+		return &p.Inputs[t.Input].Step
+	}
+	t.Step = int32(number)
+	return &p.Inputs[number].Step
 }
 
 // guarded turns a panic in the user's code into an error.

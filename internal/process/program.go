@@ -1,10 +1,9 @@
 package process
 
 import (
-	"errors"
+	"cmp"
 	"io"
-	"reflect"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/perkey/perkey/internal/core"
@@ -14,23 +13,79 @@ import (
 
 // Program is all that an app does with records. It does not change once the app runs.
 type Program struct {
-	Group  string
-	Inputs []Input
-	// Outputs holds the declared topics by name, and States the declared prefixes of entry names.
+	Group string
+	// A step's number is its place among the Inputs, or after them among the Forwarded.
+	Inputs, Forwarded []Input
+	// Numbers holds those of the forwarded steps by name.
+	Numbers map[string]int32
+	// Outputs holds the declared destinations and Tables the global tables, by name. States holds the declared prefixes
+	// of entry names, among which AnyState allows all.
 	Outputs map[string]*Destination
+	Tables  map[string]*Table
 	States  map[string]struct{}
 	// Changelog is nil if the app keeps no state, and DeadLetters unless that is its policy.
 	Changelog, DeadLetters *Destination
-	Timers                 bool
+	Timers, EventTime      bool
 
 	Partitioner    router.Partitioner
 	AttemptTimeout time.Duration
+	// PassHeaders are copied from a record to its outputs. MaxHops is zero unless outputs carry their lineage.
+	PassHeaders []string
+	MaxHops     int
+	Tracer      Tracer
 }
 
-// Input is a topic with the processor for its records.
+// AnyState is the declaration of a processor whose state is not known in advance.
+const AnyState = "*"
+
+// Input is a step with its name, and the topic that feeds it if it has one.
 type Input struct {
 	Topic string
+	// Name is stored with timers. Empty means the topic's.
+	Name string
 	Step
+	// Replay says that each record is a dead letter, for the step that its headers name.
+	Replay bool
+	// Hashed, if set, holds the topic's partition count, and asks that each key be where the partitioner puts it.
+	Hashed *Destination
+}
+
+// ID returns the step's name.
+func (in *Input) ID() string { return cmp.Or(in.Name, in.Topic) }
+
+func (p *Program) step(number int32) *Input {
+	if int(number) < len(p.Inputs) {
+		return &p.Inputs[number]
+	}
+	return &p.Forwarded[int(number)-len(p.Inputs)]
+}
+
+// number returns that of the step with a name.
+func (p *Program) number(name string) (int32, bool) {
+	if number, forwarded := p.Numbers[name]; forwarded {
+		return number, true
+	}
+	number := slices.IndexFunc(p.Inputs, func(in Input) bool { return in.ID() == name && !in.Replay })
+	return int32(number), number >= 0
+}
+
+// Clocks returns the inputs' parts in event time, given their stored stream times.
+func (p *Program) Clocks(starts []int64) (clocks []core.Clock) {
+	for i := 0; i < len(p.Inputs) && p.EventTime; i++ {
+		clocks = append(clocks, p.Inputs[i].Clock)
+		clocks[i].Start = starts[i]
+	}
+	return clocks
+}
+
+// Names returns those of all steps that have a processor.
+func (p *Program) Names() (names []string) {
+	for _, in := range slices.Concat(p.Inputs, p.Forwarded) {
+		if !in.Replay {
+			names = append(names, in.ID())
+		}
+	}
+	return names
 }
 
 // Ordering says which records wait for each other.
@@ -49,7 +104,13 @@ type Step struct {
 	Ordering Ordering
 	// OrderOf returns the ordering key of a record under ByFunction.
 	OrderOf func(Delivery) (string, error)
-	Uses    []Resource
+	// Filter, if set, chooses records by their headers.
+	Filter   func([]kafka.Header) bool
+	Grouping *core.Grouping
+	// TimeOf returns a record's event time. Nil means its timestamp.
+	TimeOf func(Delivery) (int64, error)
+	Clock  core.Clock
+	Uses   []Resource
 	// Shared handles every key. If it is nil, New makes a processor for each.
 	Shared Processor
 	New    func(ctx Context, key []byte) (Processor, error)
@@ -67,53 +128,6 @@ type Processor interface {
 type Delivery struct {
 	*core.Task
 	kafka.TopicPartition
-}
-
-// Resource is something that a processor uses, and that the app must prepare.
-type Resource interface {
-	Declare() Declaration
-}
-
-// Declaration describes a resource: an output topic, or the prefix of some state entries.
-type Declaration struct {
-	Output, State string
-	Err           error
-}
-
-// Declare returns a resource's declaration, with an error if it is nil.
-func Declare(r Resource) Declaration {
-	if v := reflect.ValueOf(r); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return Declaration{Err: errors.New("one of the resources that it uses is nil")}
-	}
-	return r.Declare()
-}
-
-// Destination is a topic that effects write to.
-type Destination struct {
-	Topic  string
-	limits atomic.Pointer[Limits]
-}
-
-// Limits is what a topic takes.
-type Limits struct {
-	Partitions      int32
-	MaxMessageBytes int
-	Compacted       bool
-}
-
-// Limit sets what the topic takes from now on. It must have been called before any run.
-func (d *Destination) Limit(limits Limits) { d.limits.Store(&limits) }
-
-// Destinations returns every topic that effects write to.
-func (p *Program) Destinations() []*Destination {
-	var all []*Destination
-	for _, d := range p.Outputs {
-		all = append(all, d)
-	}
-	for _, d := range []*Destination{p.Changelog, p.DeadLetters} {
-		if d != nil {
-			all = append(all, d)
-		}
-	}
-	return all
+	// Batch, if set, holds the task and those that are handled with it.
+	Batch []*core.Task
 }

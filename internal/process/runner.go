@@ -3,7 +3,6 @@ package process
 import (
 	"context"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/perkey/perkey/internal/core"
@@ -38,24 +37,24 @@ func (r *Runner) Execute(ctx context.Context, run *core.Run) {
 	if len(run.Tasks) == 0 {
 		s.closeProcessors()
 	} else if !run.Recalled() {
-		s.work(ctx)
+		if s.work(ctx); run.Key.Anonymous {
+			s.closeProcessors()
+		}
 	}
 	returned = true
 }
 
 func (s *scope) work(ctx context.Context) {
 	run, member, effects := s.run, s.Member, 0
-	var began time.Time
-	if len(run.Tasks) > 1 {
-		began = s.Clock()
-	}
+	began := s.Clock()
+	defer func() { run.Elapsed = s.Clock().Sub(began) }()
 	for i, t := range run.Tasks {
 		if member.Clogged() || member.Breaker.Open() && !run.Probe || effects > maxRunEffects ||
 			i > 0 && s.Contended() && s.Clock().Sub(began) > timeSlice {
 			return
 		}
 		s.task, s.alarm, s.now = t, nil, 0
-		if run.Due, run.Err = s.dueBefore(); run.Due != nil || run.Err != nil {
+		if run.Due, run.Err = s.dueBefore(); run.Due != nil || run.Err != nil || !member.Limits.Admit(s.Clock) {
 			return
 		}
 		if run.Err = s.conclude(s.attempt(ctx)); run.Err != nil {
@@ -65,8 +64,8 @@ func (s *scope) work(ctx context.Context) {
 		if t.Fate == core.Handle && (t.Input != core.NoInput || s.alarm != nil) {
 			member.Breaker.Succeeded()
 		}
-		if run.Key.Anonymous {
-			defer s.closeProcessors()
+		if run.Batch {
+			t.Through = run.Tasks[len(run.Tasks)-1].Offset
 		}
 		effects += t.Effect.Size()
 		if !run.Advance() {
@@ -77,7 +76,7 @@ func (s *scope) work(ctx context.Context) {
 
 func (s *scope) attempt(ctx context.Context) (err error) {
 	t := s.task
-	if s.input = t.Input; t.Input == core.NoInput {
+	if t.Input == core.NoInput {
 		s.alarm, err = s.expire()
 		if err != nil && (t.Fate != core.GiveUp || s.Program.DeadLetters != nil) || err == nil && s.alarm == nil {
 			return err
@@ -95,32 +94,58 @@ func (s *scope) attempt(ctx context.Context) (err error) {
 		return nil
 	}
 
-	key := t.Key
+	c := Context{Context: ctx, scope: s, turn: s.turn, step: t.Step}
 	if s.alarm != nil {
-		if s.input, err = s.Program.handlerOf(s.alarm); err != nil {
+		if c.step, err = s.Program.handlerOf(s.alarm); err != nil {
 			return err
 		}
-		key = s.alarm.Key
 	}
 	if limit := s.Program.AttemptTimeout; limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
+		c.Context, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	c := Context{Context: ctx, scope: s, turn: s.turn}
-	input := &s.Program.Inputs[s.input]
-	processor := input.Shared
-	if processor == nil {
-		if processor, err = s.ownProcessor(c, key); err != nil {
-			return err
-		}
+	if s.Executor != nil {
+		return s.Executor.Execute(c)
+	}
+	return c.RunHere()
+}
+
+// RunHere calls the attempt's processor in this process.
+func (c Context) RunHere() error {
+	if tracer := c.scope.Program.Tracer; tracer != nil {
+		return c.traced(tracer)
+	}
+	return c.call()
+}
+
+func (c Context) call() error {
+	s := c.scope
+	processor, err := c.processor(s.key())
+	if err != nil {
+		return err
 	}
 	if s.alarm != nil {
 		return processor.Fire(c, *s.alarm)
 	}
-	d := Delivery{Task: t}
-	d.Topic, d.Partition = input.Topic, s.run.Partition.Number
-	return processor.Process(c, d)
+	return processor.Process(c, s.delivery())
+}
+
+// key returns that of the scope's record, or of the record that set its timer.
+func (s *scope) key() []byte {
+	if s.alarm != nil {
+		return s.alarm.Key
+	}
+	return s.task.Key
+}
+
+func (s *scope) delivery() Delivery {
+	d := Delivery{Task: s.task}
+	d.Topic, d.Partition = s.Program.Inputs[s.task.Input].Topic, s.run.Partition.Number
+	if s.run.Batch {
+		d.Batch = s.run.Tasks
+	}
+	return d
 }
 
 // conclude ends the attempt's turn, and keeps its effect or undoes it.
@@ -137,7 +162,12 @@ func (s *scope) conclude(err error) error {
 		t := s.task
 		t.Outputs = append(t.Outputs, s.outputs...)
 		t.Writes, t.Version = s.view.Keep(t.Writes)
+		if s.nextToken != 0 && !s.run.Key.Anonymous {
+			l := local(s.run.Key)
+			l.Token, l.TokenAt = s.nextToken, l.State.Version()
+		}
 	}
+	s.nextToken = 0
 	if len(s.outputs) > 0 {
 		clear(s.outputs)
 		s.outputs = s.outputs[:0]
@@ -151,47 +181,4 @@ func (s *scope) failed(err error) {
 		s.Member.Breaker.Failed(s.Clock())
 	}
 	s.closeProcessors()
-}
-
-func (s *scope) ownProcessor(ctx Context, key []byte) (Processor, error) {
-	l := local(s.run.Key)
-	if l.Processors == nil {
-		l.Processors = make([]io.Closer, len(s.Program.Inputs))
-	}
-	if processor, ok := l.Processors[s.input].(Processor); ok {
-		return processor, nil
-	}
-	processor, err := s.Program.Inputs[s.input].New(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	l.Processors[s.input] = processor
-	return processor, nil
-}
-
-func (s *scope) closeProcessors() {
-	l := s.run.Key.Local
-	if l == nil {
-		return
-	}
-	processors := l.Processors
-	l.Processors = nil
-	for _, processor := range processors {
-		if processor != nil {
-			s.close(processor)
-		}
-	}
-}
-
-// close lets neither a panic nor runtime.Goexit in Close pass for the failure of a task.
-func (s *scope) close(processor io.Closer) {
-	done := make(chan error)
-	go func() {
-		err := error(&PanicError{})
-		defer func() { done <- err }()
-		err = guarded(processor.Close)
-	}()
-	if err := <-done; err != nil {
-		s.CloseFailed(err)
-	}
 }

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"sync"
@@ -17,6 +16,7 @@ type Context struct {
 	context.Context
 	scope *scope
 	turn  uint64
+	step  int32
 }
 
 // scope is what an attempt may touch. A key actor uses the same one for every attempt, so the turn tells them apart.
@@ -29,7 +29,6 @@ type scope struct {
 
 	run     *core.Run
 	task    *core.Task
-	input   int32
 	alarm   *Alarm // nil for a record
 	view    state.View
 	bound   bool
@@ -37,6 +36,8 @@ type scope struct {
 	now     int64 // zero until the attempt asks
 	// doom fails the attempt whatever the handler returns, since part of its effect is missing.
 	doom error
+	// nextToken is what the key's state is called if the attempt, which ran elsewhere, succeeds.
+	nextToken uint64
 }
 
 // enter locks the context's scope.
@@ -63,7 +64,7 @@ func (s *scope) fail(err error) error {
 func (s *scope) millis() int64 {
 	if s.now == 0 {
 		s.now = s.Clock().UnixMilli()
-		if s.task.Input == core.NoInput {
+		if s.task.Input == core.NoInput && !state.OnEventTime(s.task.Entry) {
 			s.now = max(s.now, s.task.Timestamp) // the clock may have been set back since the deadline was seen
 		}
 	}
@@ -79,24 +80,48 @@ func (c Context) Fail(err error) {
 }
 
 // Emit adds an output to the attempt's effect. It keeps the key and the value, and copies the headers.
-func (c Context) Emit(topic string, key, value []byte, headers []kafka.Header) error {
+func (c Context) Emit(destination string, key, value []byte, headers []kafka.Header) error {
 	s, err := c.enter()
 	if err != nil {
 		return err
 	}
 	defer s.mu.Unlock()
-	destination := s.Program.Outputs[topic]
-	if destination == nil {
-		return s.fail(misuse("the processor emits to %q, which it did not declare; pass the output to Uses", topic))
-	}
 	message := kafka.Message{Key: key, Value: value}
 	if len(headers) > 0 {
-		message.Headers = make([]kafka.Header, len(headers))
-		for i, h := range headers {
-			message.Headers[i] = kafka.Header{Key: h.Key, Value: bytes.Clone(h.Value)}
-		}
+		message.Headers = cloneHeaders(headers)
+	}
+	if p := s.Program; len(p.PassHeaders) > 0 || p.MaxHops > 0 || p.Tracer != nil {
+		message.Headers = s.decorate(c.Context, message.Headers)
+	}
+	return s.emitTo(destination, message)
+}
+
+func (s *scope) emitTo(name string, message kafka.Message) error {
+	destination := s.Program.Outputs[name]
+	if destination == nil {
+		return s.fail(misuse("the processor emits to %q, which it did not declare; pass the output to Uses", name))
 	}
 	return s.emit(destination, message)
+}
+
+// Times returns the attempt's place in event time.
+func (c Context) Times() core.Times {
+	s, err := c.enter()
+	if err != nil {
+		return core.Times{}
+	}
+	defer s.mu.Unlock()
+	return s.task.Times
+}
+
+// Now returns the attempt's time by the wall clock.
+func (c Context) Now() time.Time {
+	s, err := c.enter()
+	if err != nil {
+		return time.Time{}
+	}
+	defer s.mu.Unlock()
+	return time.UnixMilli(s.millis())
 }
 
 // emit refuses now what the broker would refuse later, when it would take a whole cut down with it.
@@ -140,4 +165,6 @@ type Environment struct {
 	Contended func() bool
 	// CloseFailed is told when a processor's Close fails.
 	CloseFailed func(error)
+	// Executor, if set, decides where each call runs.
+	Executor Executor
 }

@@ -18,7 +18,7 @@ func (c Context) State(prefix string) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	if _, declared := s.Program.States[prefix]; !declared {
+	if !s.Program.declares(prefix) {
 		err = misuse("the processor uses the state %q, which it did not declare; pass it to Uses", prefix[1:len(prefix)-1])
 	} else {
 		err = s.bind()
@@ -28,6 +28,14 @@ func (c Context) State(prefix string) (State, error) {
 		return State{}, s.fail(err)
 	}
 	return State{s}, nil
+}
+
+func (p *Program) declares(prefix string) bool {
+	_, declared := p.States[prefix]
+	if !declared {
+		_, declared = p.States[AnyState]
+	}
+	return declared
 }
 
 // Release lets go of the state.

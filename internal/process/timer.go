@@ -17,8 +17,9 @@ import (
 
 // Alarm is a timer that is firing.
 type Alarm struct {
-	Name string
-	At   int64
+	Name      string
+	At        int64
+	EventTime bool
 	// Key is that of the record which set the timer.
 	Key       []byte
 	ID        []byte
@@ -36,14 +37,27 @@ func RecordID(topic string, partition int32, offset, timestamp int64) string {
 
 // SetTimer sets or replaces a timer of the attempt's key.
 func (c Context) SetTimer(name string, at time.Time) {
+	c.setTimer(state.TimerEntry(name), at.UnixMilli())
+}
+
+// SetEventTimer is SetTimer in event time.
+func (c Context) SetEventTimer(name string, at time.Time) {
+	c.setTimer(state.EventTimerEntry(name), at.UnixMilli())
+}
+
+func (c Context) setTimer(entry string, at int64) {
 	s, err := c.enter()
 	if err != nil {
 		return
 	}
 	defer s.mu.Unlock()
-	input := &s.Program.Inputs[s.input]
-	if !input.Timers {
-		_ = s.fail(misuse("the processor of %q sets a timer but cannot handle one; give it an OnTimer", input.Topic))
+	step := s.Program.step(c.step)
+	if !step.Timers {
+		_ = s.fail(misuse("the processor of %q sets a timer but cannot handle one; give it an OnTimer", step.ID()))
+		return
+	}
+	if state.OnEventTime(entry) && !s.Program.EventTime {
+		_ = s.fail(misuse("the processor of %q sets an event-time timer, but no input has EventTime", step.ID()))
 		return
 	}
 	if err := s.bind(); err != nil {
@@ -51,12 +65,19 @@ func (c Context) SetTimer(name string, at time.Time) {
 		return
 	}
 
-	setter, key := []byte(RecordID(input.Topic, s.run.Partition.Number, s.task.Offset, s.task.Timestamp)), s.task.Key
+	var setter, key []byte
 	if s.alarm != nil {
 		setter, key = s.alarm.ID, s.alarm.Key
+	} else {
+		topic := s.Program.Inputs[s.task.Input].Topic
+		setter, key = []byte(RecordID(topic, s.run.Partition.Number, s.task.Offset, s.task.Timestamp)), s.task.Key
 	}
-	id := sha256.Sum256(slices.Concat(setter, []byte{0}, []byte(name)))
-	timer := &storedpb.Timer{Id: id[:16], NullRecordKey: key == nil, Processor: input.Topic}
+	clock := byte(0)
+	if state.OnEventTime(entry) {
+		clock = 1
+	}
+	id := sha256.Sum256(slices.Concat(setter, []byte{clock}, []byte(entry[1:])))
+	timer := &storedpb.Timer{Id: id[:16], NullRecordKey: key == nil, Processor: step.ID()}
 	if string(key) != s.run.Key.Name {
 		timer.RecordKey = key
 	}
@@ -65,11 +86,16 @@ func (c Context) SetTimer(name string, at time.Time) {
 		_ = s.fail(Permanent(err))
 		return
 	}
-	s.put(state.TimerEntry(name), state.Cell{Deadline: max(1, at.UnixMilli()), Payload: payload}.Encode())
+	s.put(entry, state.Cell{Deadline: max(1, at), Payload: payload}.Encode())
 }
 
 // CancelTimer removes a timer of the attempt's key, if it is set.
-func (c Context) CancelTimer(name string) {
+func (c Context) CancelTimer(name string) { c.cancelTimer(state.TimerEntry(name)) }
+
+// CancelEventTimer is CancelTimer in event time.
+func (c Context) CancelEventTimer(name string) { c.cancelTimer(state.EventTimerEntry(name)) }
+
+func (c Context) cancelTimer(entry string) {
 	s, err := c.enter()
 	if err != nil {
 		return
@@ -81,25 +107,43 @@ func (c Context) CancelTimer(name string) {
 	}
 	found := false
 	if err = s.bind(); err == nil {
-		_, found, err = s.view.Get(state.TimerEntry(name))
+		_, found, err = s.view.Get(entry)
 	}
 	if err != nil {
 		_ = s.fail(err)
 	} else if found {
-		s.view.Put(state.TimerEntry(name), nil)
+		s.view.Put(entry, nil)
 	}
 }
 
 // dueBefore returns the timers that must fire before the scope's task.
 func (s *scope) dueBefore() ([]state.Wake, error) {
-	if !s.Program.Timers || s.task.TimersChecked || s.task.Failures > 0 || s.bind() != nil {
+	t := s.task
+	if !s.Program.Timers || t.Failures > 0 || s.run.Key.Anonymous {
 		return nil, nil
 	}
-	first, err := s.view.FirstTimer()
-	if err != nil || first.Deadline == 0 || first.Deadline > s.millis() || first.Name == s.task.Entry {
+	if err := s.bind(); err != nil {
 		return nil, err
 	}
-	return s.view.DueTimers(s.millis()), nil
+	precedes := func(first state.Wake, now int64) bool {
+		return first.Deadline != 0 && first.Deadline <= now && first.Name != t.Entry
+	}
+	if !t.TimersChecked {
+		if first, err := s.view.FirstTimer(); err != nil {
+			return nil, err
+		} else if first.Deadline != 0 && precedes(first, s.millis()) {
+			return s.view.DueTimers(s.millis()), nil
+		}
+	}
+	// Event time has no limit of one round: what fires before a record must not depend on when it arrived.
+	if s.Program.EventTime {
+		if first, err := s.view.FirstEventTimer(); err != nil {
+			return nil, err
+		} else if precedes(first, t.Timers) {
+			return s.view.DueEventTimers(t.Timers), nil
+		}
+	}
+	return nil, nil
 }
 
 // expire removes the entry of a deadline's task if it is still due, and returns the alarm if it is a timer.
@@ -122,7 +166,8 @@ func (s *scope) expire() (*Alarm, error) {
 		return nil, Permanent(fmt.Errorf("reading a timer: %w", err))
 	}
 	alarm := &Alarm{
-		Name: name, At: cell.Deadline, Key: bytes.Clone(timer.RecordKey), ID: timer.GetId(), processor: timer.GetProcessor(),
+		EventTime: state.OnEventTime(s.task.Entry),
+		Name:      name, At: cell.Deadline, Key: bytes.Clone(timer.RecordKey), ID: timer.GetId(), processor: timer.GetProcessor(),
 		Partition: s.run.Partition.Number, Attempt: int(s.task.Failures) + 1,
 	}
 	if alarm.Key == nil && !timer.GetNullRecordKey() {
@@ -131,12 +176,12 @@ func (s *scope) expire() (*Alarm, error) {
 	return alarm, nil
 }
 
-// handlerOf returns the input whose processor set a timer.
+// handlerOf returns the step that set a timer.
 func (p *Program) handlerOf(alarm *Alarm) (int32, error) {
-	input := slices.IndexFunc(p.Inputs, func(in Input) bool { return in.Topic == alarm.processor && in.Timers })
-	if input < 0 {
+	number, found := p.number(alarm.processor)
+	if !found || !p.step(number).Timers {
 		return core.NoInput, Permanent(fmt.Errorf("a timer was set by the processor of %q, which the app no longer has "+
 			"or which has no OnTimer; bring it back until its timers have fired", alarm.processor))
 	}
-	return int32(input), nil
+	return number, nil
 }

@@ -15,8 +15,11 @@ const (
 	Map   Kind = 'm'
 	List  Kind = 'l'
 	Timer Kind = 't'
-	// index entries are under the empty key, and only in local stores.
-	index Kind = 'd'
+	// EventTimer is the one kind whose deadline is in event time.
+	EventTimer Kind = 'e'
+	// Index entries are under the empty key, and only in local stores.
+	wallIndex  Kind = 'd'
+	eventIndex Kind = 'f'
 )
 
 const formatVersion = 1
@@ -36,8 +39,29 @@ func PrefixEnd(prefix string) string { return prefix[:len(prefix)-1] + "\x01" }
 // TimerEntry returns the name of a timer's entry.
 func TimerEntry(timer string) string { return string(Timer) + timer }
 
-// TimerName is the inverse of TimerEntry. It reports false for any other entry.
-func TimerName(entry string) (string, bool) { return strings.CutPrefix(entry, string(Timer)) }
+// EventTimerEntry returns the name of an event-time timer's entry.
+func EventTimerEntry(timer string) string { return string(EventTimer) + timer }
+
+// TimerName is the inverse of both. It reports false for any other entry.
+func TimerName(entry string) (string, bool) {
+	if OnEventTime(entry) {
+		return entry[1:], true
+	}
+	return strings.CutPrefix(entry, string(Timer))
+}
+
+// Holds reports whether an entry belongs to a value, a map or a list.
+func Holds(entry string) bool {
+	return entry != "" && (Kind(entry[0]) == Value || Kind(entry[0]) == Map || Kind(entry[0]) == List)
+}
+
+// Indexes reports whether an entry belongs to an index of deadlines.
+func Indexes(entry string) bool {
+	return entry != "" && (Kind(entry[0]) == wallIndex || Kind(entry[0]) == eventIndex)
+}
+
+// OnEventTime reports whether an entry's deadline is in event time.
+func OnEventTime(entry string) bool { return entry != "" && Kind(entry[0]) == EventTimer }
 
 // Cell is what an entry holds.
 type Cell struct {

@@ -8,26 +8,38 @@ import (
 	"github.com/perkey/perkey/persistence"
 )
 
-// The index lists every entry that has a deadline, in order of deadline, so that a key with no actor can be woken.
-// It is derived from the entries and written in the same Apply, so it is never in the changelog and never stale.
-const (
-	indexStart = string(index)
-	indexEnd   = string(index + 1)
-)
-
 // Never is later than any deadline.
 const Never = math.MaxInt64
 
+// An index lists every entry that has a deadline on its clock, in order of deadline, so that a key with no actor can be
+// woken. It is derived from the entries and written in the same Apply, so it is never in the changelog and never stale.
+func indexFor(eventTime bool) Kind {
+	if eventTime {
+		return eventIndex
+	}
+	return wallIndex
+}
+
 func indexName(deadline int64, key, name string) string {
-	return string(appendAddress(binary.BigEndian.AppendUint64([]byte(indexStart), uint64(deadline)), key, name))
+	head := binary.BigEndian.AppendUint64([]byte{byte(indexFor(OnEventTime(name)))}, uint64(deadline))
+	return string(appendAddress(head, key, name))
+}
+
+func hasDeadlines(store Reader) (bool, error) {
+	for _, index := range []Kind{wallIndex, eventIndex} {
+		if first, err := store.Scan("", string(index), string(index+1), 1); err != nil || len(first) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 func parseIndexName(name string) (Wake, error) {
-	const head = len(indexStart) + 8
+	const head = 1 + 8
 	data := []byte(name)
 	if len(data) > head {
 		if length, n := binary.Uvarint(data[head:]); n > 0 && length < uint64(len(data)-head-n) {
-			address, deadline := name[head+n:], int64(binary.BigEndian.Uint64(data[len(indexStart):]))
+			address, deadline := name[head+n:], int64(binary.BigEndian.Uint64(data[1:]))
 			return Wake{Key: address[:length], Name: address[length:], Deadline: deadline}, nil
 		}
 	}
@@ -38,7 +50,7 @@ func parseIndexName(name string) (Wake, error) {
 func Indexed(store Reader, writes []persistence.Write) ([]persistence.Write, error) {
 	if !slices.ContainsFunc(writes, func(w persistence.Write) bool { return Deadline(w.Value) != 0 }) {
 		// State with no deadlines pays for no look-ups.
-		if first, err := store.Scan("", indexStart, indexEnd, 1); err != nil || len(first) == 0 {
+		if some, err := hasDeadlines(store); !some {
 			return writes, err
 		}
 	}
@@ -66,8 +78,10 @@ func Indexed(store Reader, writes []persistence.Write) ([]persistence.Write, err
 	return all, nil
 }
 
-// Cursor walks a store's index once, as time passes. The zero value is at the start.
+// Cursor walks one of a store's indexes once, as time passes. It begins at the start.
 type Cursor struct {
+	EventTime bool
+
 	from   string
 	passed int64 // the deadline of the last entry returned
 	next   int64 // no entry ahead is due before this
@@ -78,7 +92,8 @@ func (c *Cursor) Next() int64 { return c.next }
 
 // Advance returns up to limit further entries that are due.
 func (c *Cursor) Advance(store Reader, now int64, limit int) ([]Wake, error) {
-	entries, err := store.Scan("", max(c.from, indexStart), indexEnd, limit)
+	index := indexFor(c.EventTime)
+	entries, err := store.Scan("", max(c.from, string(index)), string(index+1), limit)
 	if err != nil {
 		return nil, &StoreError{err}
 	}

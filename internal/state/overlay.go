@@ -12,7 +12,8 @@ type Overlay struct {
 	firstName string
 	first     pending
 	others    *btree.Map[string, pending]
-	timers    *schedule // nil until somebody asks what is due
+	// Each is nil until somebody asks what is due.
+	timers, eventTimers *schedule
 }
 
 // pending is one write. The zero value is none.
@@ -21,6 +22,9 @@ type pending struct {
 	version uint64
 	write   int // its place among the writes of its attempt
 }
+
+// Version changes with every attempt whose writes are kept.
+func (o *Overlay) Version() uint64 { return o.version }
 
 func (o *Overlay) get(name string) pending {
 	if o.first.version != 0 && o.firstName == name {

@@ -32,10 +32,15 @@ func (s *schedule) set(name string, deadline int64) {
 }
 
 // FirstTimer returns the key's earliest timer, with a zero deadline if it has none. No attempt may be open.
-func (v *View) FirstTimer() (Wake, error) {
-	if v.overlay.timers == nil {
+func (v *View) FirstTimer() (Wake, error) { return v.first(Timer, &v.overlay.timers) }
+
+// FirstEventTimer is FirstTimer in event time.
+func (v *View) FirstEventTimer() (Wake, error) { return v.first(EventTimer, &v.overlay.eventTimers) }
+
+func (v *View) first(kind Kind, cached **schedule) (Wake, error) {
+	if *cached == nil {
 		timers := new(schedule)
-		for from, to := string(Timer), string(Timer+1); from != to; {
+		for from, to := string(kind), string(kind+1); from != to; {
 			page, next, err := v.Scan(from, to, 256)
 			if err != nil {
 				return Wake{}, err
@@ -45,15 +50,20 @@ func (v *View) FirstTimer() (Wake, error) {
 			}
 			from = next
 		}
-		v.overlay.timers = timers
+		*cached = timers
 	}
-	_, first, _ := v.overlay.timers.inOrder.Min()
+	_, first, _ := (*cached).inOrder.Min()
 	return first, nil
 }
 
 // DueTimers returns the key's timers up to now, the earliest first. Call it after FirstTimer.
-func (v *View) DueTimers(now int64) (due []Wake) {
-	v.overlay.timers.inOrder.Scan(func(_ string, timer Wake) bool {
+func (v *View) DueTimers(now int64) []Wake { return v.overlay.timers.due(now) }
+
+// DueEventTimers is DueTimers in event time. Call it after FirstEventTimer.
+func (v *View) DueEventTimers(now int64) []Wake { return v.overlay.eventTimers.due(now) }
+
+func (s *schedule) due(now int64) (due []Wake) {
+	s.inOrder.Scan(func(_ string, timer Wake) bool {
 		if timer.Deadline <= now {
 			due = append(due, timer)
 		}

@@ -92,17 +92,20 @@ func (v *View) Put(name string, value []byte) {
 	v.overlay.set(name, p)
 }
 
+// Written reports whether the open attempt has written anything.
+func (v *View) Written() bool { return len(v.writes) > 0 }
+
 // Keep ends an attempt that succeeded. It appends the attempt's writes, and returns the version that they make.
 func (v *View) Keep(writes []persistence.Write) ([]persistence.Write, uint64) {
 	if len(v.writes) == 0 {
 		return writes, 0
 	}
 	v.overlay.version++
-	if timers := v.overlay.timers; timers != nil {
-		for _, w := range v.writes {
-			if Kind(w.Name[0]) == Timer {
-				timers.set(w.Name, Deadline(w.Value))
-			}
+	for _, w := range v.writes {
+		if kind := Kind(w.Name[0]); kind == Timer && v.overlay.timers != nil {
+			v.overlay.timers.set(w.Name, Deadline(w.Value))
+		} else if kind == EventTimer && v.overlay.eventTimers != nil {
+			v.overlay.eventTimers.set(w.Name, Deadline(w.Value))
 		}
 	}
 	writes = append(writes, v.writes...)

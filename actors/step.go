@@ -1,0 +1,63 @@
+package actors
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// NextStep is a processor that others forward values to. It runs inside their call, for the same key, and all that
+// both do is one effect. To change the key, use a perkey.Channel.
+type NextStep[K, V any] struct {
+	node process.Input
+	err  error
+}
+
+// Step makes a processor a later step of a topology. Pass it to the Uses of each processor that forwards to it.
+//
+// Its name is stored with its timers, and must be unique in the app. The codec decodes the key that the input had.
+func Step[K, V any](name string, keys codec.Codec[K], processor Factory[K, V]) *NextStep[K, V] {
+	s := &NextStep[K, V]{node: process.Input{Name: process.StepName(name)}}
+	switch f := processor; {
+	case name == "" || keys == nil:
+		s.err = errors.New("it needs a name and a codec for keys")
+	case f.ordering != process.ByKey || f.grouping != nil || f.filter != nil || f.clock.Merged:
+		s.err = errors.New("orderings, batches, filters and event time are chosen by an input's processor, not by a step")
+	default:
+		s.node.Step, s.err = f.bind(keys, nil)
+	}
+	if s.err != nil {
+		s.err = fmt.Errorf("step %q: %w", name, s.err)
+	}
+	return s
+}
+
+// Forward calls the step with a value. The rest of its record is that of the current call: for a timer, the key and
+// the time, with an offset of -1. If the step fails, so does the whole attempt, whatever the caller returns.
+func (s *NextStep[K, V]) Forward(ctx Context, value V) (err error) {
+	defer func() {
+		if err != nil {
+			process.Context(ctx).Fail(err)
+		}
+	}()
+	next, processor, d, err := process.Context(ctx).Forward(s.node.Name)
+	if err != nil {
+		return err
+	}
+	step, declared := processor.(*typed[K, V])
+	if !declared {
+		return Permanent(fmt.Errorf("the %q that the app declares is another, with other types", s.node.Name))
+	}
+	record := Record[K, V]{Value: value}
+	if err := step.describe(&record, d); err != nil {
+		return err
+	}
+	return step.process(Context(next), record)
+}
+
+// Declare is perkey's own wiring. Do not call it.
+func (s *NextStep[K, V]) Declare() process.Declaration {
+	return process.Declaration{Forward: &s.node, Err: s.err}
+}

@@ -1,0 +1,50 @@
+package perkey
+
+import (
+	"reflect"
+
+	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/process"
+	"github.com/perkey/perkey/internal/topology"
+)
+
+// KeyChannel carries messages from any key to any other, through a topic that perkey manages.
+type KeyChannel[K, V any] struct {
+	name   string
+	output OutputTopic[K, V]
+}
+
+// Channel returns a channel, with which a topology changes its key, or one actor sends to another. Pass it to the Uses
+// of the processors that send, and give it one processor with [Receive].
+//
+// Its topic is named by the [TopicPrefix] and the name, and is partitioned like the first input.
+func Channel[K, V any](name string, keys codec.Codec[K], values codec.Codec[V]) *KeyChannel[K, V] {
+	return &KeyChannel[K, V]{name, OutputTopic[K, V]{process.ChannelName(name), keys, values}}
+}
+
+// Send adds a message to the call's effect, as [OutputTopic.Emit] does. It reaches the mailbox of the key it is sent
+// to, after the sender's earlier messages to that key, and under [ExactlyOnce] once.
+func (ch *KeyChannel[K, V]) Send(ctx actors.Context, to K, value V, headers ...actors.Header) error {
+	return ch.output.Emit(ctx, to, value, headers...)
+}
+
+// Declare is perkey's own wiring. Do not call it.
+func (ch *KeyChannel[K, V]) Declare() process.Declaration {
+	return process.Declaration{
+		Channel: ch.name, Type: reflect.TypeFor[K]().String() + " to " + reflect.TypeFor[V]().String(),
+		Err: ch.output.Declare().Err,
+	}
+}
+
+// Receive has a processor handle a channel's messages. A key has one mailbox and one state across channels and inputs.
+func Receive[K, V any](channel *KeyChannel[K, V], processor actors.Factory[K, V]) Option {
+	return Option{func(c *config) {
+		if c.require(channel != nil, "Receive was given no channel"); channel == nil {
+			return
+		}
+		step, err := processor.Bind(channel.output.keys, channel.output.values)
+		c.require(err == nil, "channel %q: %w", channel.name, err)
+		c.graph.Receivers = append(c.graph.Receivers, topology.Receiver{Channel: channel.Declare(), Step: step})
+	}}
+}

@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/perkey/perkey/internal/process"
+	"github.com/perkey/perkey/internal/state"
+)
+
+// Query calls read with a key's committed state.
+func (m *Member) Query(ctx context.Context, key []byte, read func(process.Context) error) error {
+	partitions := m.env.Catalog.Topic(m.env.Changelog).Partitions
+	if partitions == 0 {
+		return fmt.Errorf("the app has not started: %w", ErrNotRunning)
+	}
+	number := m.config.Program.Partitioner(key, partitions)
+	return m.ReadCommitted(number, func(store state.Reader) error {
+		return process.Query(ctx, &m.environment, store, key, read)
+	})
+}
+
+// ReadCommitted calls read with the store of a partition that the member is running.
+func (m *Member) ReadCommitted(number int32, read func(state.Reader) error) error {
+	if t := m.termOf(number); t != nil && t.Copy != nil {
+		// If the term ended meanwhile, the store may have been half rebuilt.
+		if err := read(t.Copy); t.Owned() {
+			return err
+		}
+	}
+	return fmt.Errorf("the key is in partition %d: %w", number, ErrNotRunning)
+}

@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// loadTables returns once the global tables hold all that their topics held at its call, or ctx has ended. They are
+// then kept up to date.
+func (m *Member) loadTables(ctx context.Context) error {
+	if len(m.env.Tables) == 0 {
+		return nil
+	}
+	reader, err := m.env.Client.NewReader()
+	if err != nil {
+		return err
+	}
+	loaded := newSignal()
+	m.background.Go(func() {
+		defer reader.Close()
+		if err := m.followTables(m.life, reader, loaded); err != nil && m.life.Err() == nil {
+			m.stop(err)
+		}
+	})
+	select {
+	case <-loaded.c:
+	case <-m.failed.c:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+func (m *Member) followTables(ctx context.Context, reader kafka.Reader, loaded signal) error {
+	assigned, behind := map[string]int32{}, map[kafka.TopicPartition]int64{}
+	for ctx.Err() == nil {
+		for _, topic := range m.env.Tables {
+			for ; assigned[topic] < m.env.Catalog.Topic(topic).Partitions; assigned[topic]++ {
+				tp := kafka.TopicPartition{Topic: topic, Partition: assigned[topic]}
+				var start, end int64
+				err := m.env.Retry(ctx, "load a global table", func() (err error) {
+					start, end, err = m.env.Client.Bounds(ctx, tp)
+					return err
+				})
+				if err != nil {
+					return err
+				}
+				if reader.Assign(map[kafka.TopicPartition]int64{tp: start}); start < end {
+					behind[tp] = end
+				}
+			}
+		}
+		if len(behind) == 0 {
+			loaded.raise()
+		}
+
+		poll, cancel := context.WithTimeout(ctx, 5*time.Second) // then look for new partitions
+		batches := reader.Poll(poll)
+		cancel()
+		for _, batch := range batches {
+			if batch.Err != nil {
+				return fmt.Errorf("the global table %q can be followed no further; restart to load it: %w", batch.Topic, batch.Err)
+			}
+			for _, record := range batch.Records {
+				m.config.Program.Tables[batch.Topic].Put(record.Key, record.Value)
+			}
+			if batch.Next >= behind[batch.TopicPartition] {
+				delete(behind, batch.TopicPartition)
+			}
+		}
+	}
+	return nil
+}

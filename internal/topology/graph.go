@@ -1,0 +1,182 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// Graph is what an app's options said.
+type Graph struct {
+	Inputs    []process.Input
+	Receivers []Receiver
+	// Replays adds the input for replayed dead letters. CheckHashes asks that of every stateful input.
+	Replays, CheckHashes bool
+}
+
+// Receiver is a channel's processor.
+type Receiver struct {
+	Channel process.Declaration
+	Step    process.Step
+}
+
+// Topics lists a program's topics. Queues are the inputs that perkey creates.
+type Topics struct {
+	Inputs, Queues, Outputs, Tables []string
+}
+
+// reach is all that a step and the steps after it use.
+type reach struct {
+	states map[string]struct{}
+	timers bool
+	needs  process.Needs
+}
+
+func (r reach) stateful() bool { return len(r.states) > 0 || r.timers }
+
+type builder struct {
+	*process.Program
+	prefix   string
+	reaches  map[*process.Input]reach
+	types    map[string]string // by state prefix or channel name
+	received map[string]bool
+	topics   Topics
+	errs     []error
+}
+
+// Build fills in a program, and returns its topics and every mistake in the graph. The prefix begins internal names.
+func (g Graph) Build(program *process.Program, prefix string) (Topics, error) {
+	b := &builder{
+		Program: program, prefix: prefix,
+		reaches: map[*process.Input]reach{}, types: map[string]string{}, received: map[string]bool{},
+	}
+	b.Numbers, b.States = map[string]int32{}, map[string]struct{}{}
+	b.Outputs, b.Tables = map[string]*process.Destination{}, map[string]*process.Table{}
+	b.addInputs(g)
+
+	reaches := make([]reach, len(b.Inputs))
+	for i := range b.Inputs {
+		in := &b.Inputs[i]
+		reaches[i] = b.visit(in)
+		b.require(!reaches[i].stateful() || in.Ordering != process.Unordered,
+			"input %q is unordered, so it can have no state or timers; order it by key", in.ID())
+		if reaches[i].needs&process.NeedsEventTime != 0 && !in.Clock.Merged {
+			in.Clock = core.Clock{Merged: true, Drives: true}
+		}
+		b.EventTime = b.EventTime || in.Clock.Merged
+	}
+	for i, r := range reaches {
+		b.checkHashes(g, i, r, reaches)
+	}
+	for _, r := range g.Receivers {
+		b.require(b.Outputs[process.ChannelName(r.Channel.Channel)] != nil,
+			"no processor sends to channel %q; pass it to the Uses of one that does", r.Channel.Channel)
+	}
+	b.topics.Tables = slices.Sorted(maps.Keys(b.Tables))
+	slices.Sort(b.topics.Outputs)
+	return b.topics, errors.Join(b.errs...)
+}
+
+func (b *builder) require(ok bool, format string, args ...any) {
+	if !ok {
+		b.errs = append(b.errs, fmt.Errorf(format, args...))
+	}
+}
+
+func (b *builder) channelTopic(name string) string { return b.prefix + "-channel-" + name }
+
+func (b *builder) addInputs(g Graph) {
+	b.Inputs = slices.Clone(g.Inputs)
+	for _, r := range g.Receivers {
+		name := process.ChannelName(r.Channel.Channel)
+		b.sameType(name, r.Channel.Type)
+		b.received[name] = true
+		b.Inputs = append(b.Inputs, process.Input{Topic: b.channelTopic(r.Channel.Channel), Name: name, Step: r.Step})
+	}
+	if g.Replays {
+		b.Inputs = append(b.Inputs, process.Input{Topic: b.prefix + "-replay", Replay: true})
+	}
+	for i, in := range b.Inputs {
+		b.require(!slices.Contains(b.topics.Inputs, in.Topic), "%q is an input twice; give it one processor", in.ID())
+		if b.topics.Inputs = append(b.topics.Inputs, in.Topic); i >= len(g.Inputs) {
+			b.topics.Queues = append(b.topics.Queues, in.Topic)
+		}
+	}
+}
+
+func (b *builder) sameType(name, goType string) {
+	if known, seen := b.types[name]; seen && known != goType {
+		b.require(false, "%q is declared for %s and for %s; give them different names", Label(name), known, goType)
+	}
+	b.types[name] = goType
+}
+
+// visit declares what a step uses. A step is made before any that forwards to it, so there is no cycle.
+func (b *builder) visit(step *process.Input) reach {
+	if r, seen := b.reaches[step]; seen {
+		return r
+	}
+	r := reach{states: map[string]struct{}{}, timers: step.Timers}
+	b.Timers = b.Timers || step.Timers
+	for _, resource := range step.Uses {
+		switch d := process.Declare(resource); {
+		case d.Err != nil:
+			b.require(false, "input %q: %w", step.ID(), d.Err)
+		case d.Needs != 0:
+			r.needs |= d.Needs
+		case d.State != "":
+			b.sameType(d.State, d.Type)
+			b.States[d.State], r.states[d.State] = struct{}{}, struct{}{}
+		case d.Forward != nil:
+			next := b.forward(d.Forward)
+			maps.Copy(r.states, next.states)
+			r.timers, r.needs = r.timers || next.timers, r.needs|next.needs
+		case d.Table != "":
+			b.Tables[d.Table] = new(process.Table)
+		case d.Channel != "":
+			name := process.ChannelName(d.Channel)
+			b.sameType(name, d.Type)
+			b.require(b.received[name], "%q sends to channel %q, which has no processor; add a Receive", step.ID(), d.Channel)
+			b.Outputs[name] = &process.Destination{Topic: b.channelTopic(d.Channel)}
+		case b.Outputs[d.Output] == nil:
+			b.Outputs[d.Output] = &process.Destination{Topic: d.Output}
+			b.topics.Outputs = append(b.topics.Outputs, d.Output)
+		}
+	}
+	b.reaches[step] = r
+	return r
+}
+
+func (b *builder) forward(step *process.Input) reach {
+	if _, seen := b.reaches[step]; !seen {
+		_, taken := b.Numbers[step.Name]
+		b.require(!taken, "two steps are named %q; give each a name of its own", Label(step.Name))
+		b.Numbers[step.Name] = int32(len(b.Inputs) + len(b.Forwarded))
+		b.Forwarded = append(b.Forwarded, *step)
+	}
+	return b.visit(step)
+}
+
+// checkHashes marks an input whose keys something else finds by hashing: a query, a join, or a message to its state.
+func (b *builder) checkHashes(g Graph, i int, r reach, all []reach) {
+	in := &b.Inputs[i]
+	if i >= len(g.Inputs) || !r.stateful() {
+		return
+	}
+	needed := g.CheckHashes || r.needs&process.NeedsHashedKeys != 0
+	for _, receiver := range all[len(g.Inputs):] {
+		for state := range receiver.states {
+			_, shared := r.states[state]
+			needed = needed || shared
+		}
+	}
+	if needed {
+		b.require(in.Ordering == process.ByKey, "a query, a join or a channel finds the state of input %q by hashing a "+
+			"key, so the input must be ordered by key; re-key it through a Channel", in.ID())
+		in.Hashed = &process.Destination{Topic: in.Topic}
+	}
+}

@@ -1,0 +1,70 @@
+package perkey
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+const maxConcurrency = 10_000_000
+
+// Limits says how hard a member may work. A batch or a timer counts as one call, and so does each retry.
+type Limits struct {
+	// Concurrency caps the handlers that run at once. Each key has at most one.
+	Concurrency int
+	// Rate caps the calls that start per second, and KeyRate those of any one key. Zero is no cap. The member may run
+	// ahead of its Rate by a twentieth of a second.
+	Rate, KeyRate float64
+}
+
+func (l Limits) check() error {
+	if l.Concurrency < 1 || l.Concurrency > maxConcurrency {
+		return fmt.Errorf("the Concurrency must be from 1 to %d, not %d", maxConcurrency, l.Concurrency)
+	}
+	if !(l.Rate >= 0 && l.KeyRate >= 0) || math.IsInf(l.Rate+l.KeyRate, 0) {
+		return errors.New("a rate limit must be a number of calls per second, or zero for none")
+	}
+	return nil
+}
+
+// Concurrency caps the handlers that run at once on this member. The default is 100.
+func Concurrency(n int) Option { return Option{func(c *config) { c.limits.Concurrency = n }} }
+
+// RateLimit caps the calls that start per second on this member. By default there is no cap.
+func RateLimit(perSecond float64) Option {
+	return Option{func(c *config) { c.limits.Rate = perSecond }}
+}
+
+// KeyRateLimit caps the calls that start per second for any one key. By default there is no cap.
+func KeyRateLimit(perSecond float64) Option {
+	return Option{func(c *config) { c.limits.KeyRate = perSecond }}
+}
+
+// Limits returns the member's limits.
+func (a *App) Limits() Limits {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.limits
+}
+
+// SetLimits changes the member's limits, at any time. Handlers that are running go on.
+func (a *App) SetLimits(limits Limits) error {
+	if err := limits.check(); err != nil {
+		return fmt.Errorf("perkey: %w", err)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if limits.Rate != a.limits.Rate {
+		a.member.Limits().SetRate(limits.Rate)
+	}
+	a.member.Limits().SetKeyRate(limits.KeyRate)
+	a.member.SetConcurrency(limits.Concurrency)
+	a.limits = limits
+	return nil
+}
+
+// Pause lets no handler start until Resume. The member keeps its partitions, and commits what finishes.
+func (a *App) Pause() { a.member.Limits().Pause(true) }
+
+// Resume ends a pause.
+func (a *App) Resume() { a.member.Limits().Pause(false) }

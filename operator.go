@@ -1,0 +1,37 @@
+package perkey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
+)
+
+// ErrNotBlocking is wrapped by the error of an action on a record that is not at the front of its key's queue.
+var ErrNotBlocking = core.ErrNotBlocking
+
+// RetryNow runs a record that blocks its key again at once, also if it has failed for good. If its handler is running,
+// its context is cancelled first.
+func (a *App) RetryNow(ctx context.Context, topic string, partition int32, offset int64) error {
+	return a.judge(ctx, kafka.TopicPartition{Topic: topic, Partition: partition}, offset, (*core.Partition).RetryNow)
+}
+
+// GiveUp dead-letters or skips a record that blocks its key, as the failure policy says. If its handler is running, its
+// context is cancelled first, and should it succeed nonetheless, its effect stands.
+func (a *App) GiveUp(ctx context.Context, topic string, partition int32, offset int64) error {
+	if a.config.Program.DeadLetters == nil && a.config.Policy.Action != core.Skip {
+		return errors.New("perkey: the app has nowhere to put a record; set OnFailure to DeadLetter or Skip")
+	}
+	return a.judge(ctx, kafka.TopicPartition{Topic: topic, Partition: partition}, offset, (*core.Partition).GiveUpNow)
+}
+
+func (a *App) judge(
+	ctx context.Context, tp kafka.TopicPartition, offset int64, verdict func(*core.Partition, int32, int64) error,
+) error {
+	if err := a.member.Judge(ctx, tp, offset, verdict); err != nil {
+		return fmt.Errorf("perkey: offset %d of %v: %w", offset, tp, err)
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package perkey
+
+import (
+	"fmt"
+
+	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// TableTopic is a topic of which every member keeps the last value of each key.
+type TableTopic[K, V any] struct {
+	topic  string
+	keys   codec.Codec[K]
+	values codec.Codec[V]
+}
+
+// GlobalTable returns a table in which processors can look up any key. Pass it to their Uses.
+//
+// Each member loads the whole topic into memory, outside its [BufferBytes], before it joins the group, and then follows
+// it. A null value deletes. Updates are not ordered against the inputs, so a replay may find a newer value.
+func GlobalTable[K, V any](topic string, keys codec.Codec[K], values codec.Codec[V]) *TableTopic[K, V] {
+	return &TableTopic[K, V]{topic, keys, values}
+}
+
+// Lookup returns a key's value, and whether it has one.
+func (t *TableTopic[K, V]) Lookup(ctx actors.Context, key K) (value V, found bool, err error) {
+	rawKey, err := t.keys.Encode(key)
+	if err != nil {
+		return value, false, actors.Permanent(fmt.Errorf("encoding a key for %q: %w", t.topic, err))
+	}
+	if rawKey == nil {
+		return value, false, nil
+	}
+	rawValue, err := process.Context(ctx).Lookup(t.topic, rawKey)
+	if rawValue == nil {
+		return value, false, err
+	}
+	if value, err = t.values.Decode(rawValue); err != nil {
+		return value, false, actors.Permanent(fmt.Errorf("decoding a value of %q: %w", t.topic, err))
+	}
+	return value, true, nil
+}
+
+// Declare is perkey's own wiring. Do not call it.
+func (t *TableTopic[K, V]) Declare() process.Declaration {
+	d := process.Declaration{Table: t.topic}
+	if t.keys == nil || t.values == nil {
+		d.Err = fmt.Errorf("global table %q needs a codec for keys and one for values", t.topic)
+	}
+	return d
+}
