@@ -66,7 +66,11 @@ func (e *Env) describe(ctx context.Context, name string) error {
 func (e *Env) Refresh(ctx context.Context) error {
 	var errs []error
 	for _, name := range slices.Concat(e.Inputs, e.Outputs, e.Tables, e.internalTopics()) {
-		errs = append(errs, e.describe(ctx, name))
+		err := e.describe(ctx, name)
+		if err != nil && !errors.Is(err, kafka.ErrUnknownTopic) {
+			return err
+		}
+		errs = append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err

@@ -19,7 +19,7 @@ func (m *Member) owner(number int32) *owner {
 			member: m, number: number, actor: m.spawnPartitionActor(), inputs: make([]bool, len(m.env.Inputs)),
 			refused: map[core.Origin]core.Refusal{},
 		}
-		o.tenure, o.endTenure = context.WithCancel(m.life)
+		o.renew()
 		if m.env.Changelog != "" {
 			o.copy = m.env.NewCopy(number)
 		}
@@ -72,8 +72,7 @@ func (l listener) Lost(tps []kafka.TopicPartition) {
 			l.env.Log.Warn("partitions were lost; their uncommitted work is dropped", "partitions", names(tps))
 		}
 		for _, o := range l.mark(tps, false) {
-			o.endTenure()
-			o.tenure, o.endTenure = context.WithCancel(l.life)
+			o.renew()()
 			o.recast(true)
 		}
 	})

@@ -15,12 +15,11 @@ var errHandlersLeft = errors.New("handlers were still running at the deadline, a
 func (m *Member) handOver(ctx context.Context, choose func() []*owner) error {
 	var owners []*owner
 	var ending []*role
-	var tenures []context.CancelFunc
+	var tenures []func()
 	m.locked(func() {
 		owners = choose()
 		for _, o := range owners {
-			tenures = append(tenures, o.endTenure)
-			o.tenure, o.endTenure = context.WithCancel(m.life)
+			tenures = append(tenures, o.renew())
 			if old := o.recast(true); old != nil {
 				ending = append(ending, old)
 			}
@@ -53,7 +52,7 @@ func (m *Member) handOver(ctx context.Context, choose func() []*owner) error {
 
 func (m *Member) lateCommit() error {
 	const text = "the last commit did not finish by the deadline, so some finished records will be handled again"
-	if trouble := m.env.Health.Oldest(); trouble.Err != nil {
+	if trouble := m.trouble(); trouble.Err != nil {
 		return fmt.Errorf("%s: %w", text, trouble.Err)
 	}
 	return errors.New(text + "; check that the brokers can be reached")

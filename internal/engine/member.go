@@ -111,7 +111,7 @@ func (m *Member) Run(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	m.env.Client = client
+	m.locked(func() { m.env.Client = client })
 	if err := m.start(ctx); err != nil {
 		if ctx.Err() != nil && !commit.Fatal(err) {
 			return nil

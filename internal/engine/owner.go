@@ -40,11 +40,16 @@ type owner struct {
 	role    *role
 	term    *term   // nil unless one is at work
 	closed  []*term // whose handlers may still run
-	// tenure ends when another member may own the partition.
-	tenure    context.Context
-	endTenure context.CancelFunc
+	// tenures holds the current one last, after any that are still being handed over.
+	tenures []tenure
 
 	refused map[core.Origin]core.Refusal // the roles' own
+}
+
+// tenure ends when another member may own the partition.
+type tenure struct {
+	context.Context
+	end context.CancelFunc
 }
 
 type role struct {
@@ -53,6 +58,19 @@ type role struct {
 	since  time.Time
 	leave  context.CancelFunc
 	done   chan struct{}
+}
+
+// renew begins a tenure, and returns what ends all before it. That must be all: a stop may still be draining one when
+// the group takes the partition away.
+func (o *owner) renew() (endEarlier func()) {
+	earlier := slices.DeleteFunc(slices.Clone(o.tenures), func(t tenure) bool { return t.Err() != nil })
+	ctx, end := context.WithCancel(o.member.life)
+	o.tenures = append(slices.Clip(earlier), tenure{ctx, end})
+	return func() {
+		for _, t := range earlier {
+			t.end()
+		}
+	}
 }
 
 // mode returns the role that the assignment asks for. State is shared by all inputs, so it needs them all.
@@ -78,7 +96,7 @@ func (o *owner) recast(force bool) *role {
 	if old != nil && !force && old.mode == next.mode && (next.mode != active || slices.Equal(old.inputs, next.inputs)) {
 		return nil
 	}
-	tenure := o.tenure
+	tenure := o.tenures[len(o.tenures)-1].Context
 	ctx, leave := context.WithCancel(tenure)
 	next.leave, o.role = leave, next
 	if old != nil {

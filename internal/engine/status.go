@@ -7,6 +7,7 @@ import (
 
 	"github.com/perkey/perkey/internal/commit"
 	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
 )
 
 // Phase is what a member is doing with a partition number.
@@ -73,6 +74,19 @@ func (m *Member) Status(ctx context.Context) (Status, error) {
 	counts := &m.shared.Counts
 	s.Finished, s.Failures, s.GivenUp = counts.Finished.Load(), counts.Failures.Load(), counts.GivenUp.Load()
 	s.Vanished, s.Losses = counts.Vanished.Load(), m.env.Health.Losses.Load()
-	s.Bytes, s.BreakerOpen, s.Trouble = m.shared.Bytes(), m.shared.Breaker.Open(), m.env.Health.Oldest()
+	s.Bytes, s.BreakerOpen, s.Trouble = m.shared.Bytes(), m.shared.Breaker.Open(), m.trouble()
 	return s, nil
+}
+
+// trouble returns what has kept the member from the brokers for longest, with a nil Err if nothing has.
+func (m *Member) trouble() commit.Trouble {
+	trouble := m.env.Health.Oldest()
+	var client kafka.Client
+	m.locked(func() { client = m.env.Client })
+	if staller, ok := client.(kafka.Staller); ok {
+		if since, why := staller.Stalled(); why != nil && (trouble.Err == nil || since.Before(trouble.Since)) {
+			return commit.Trouble{What: "commit", Since: since, Err: why}
+		}
+	}
+	return trouble
 }

@@ -66,6 +66,12 @@ type Producer interface {
 	Produce(ctx context.Context, messages []Message) (ends map[TopicPartition]int64, err error)
 }
 
+// Staller is a Client whose Produce rides out failures by itself.
+type Staller interface {
+	// Stalled says since when, and why, a write has been waiting for the brokers. The error is nil if none is.
+	Stalled() (since time.Time, why error)
+}
+
 // Transactor is a Client that can write in transactions. With a Config.TransactionalID, Produce works only between
 // Begin and End or Abort, and the same goroutine calls all of them.
 type Transactor interface {

@@ -101,8 +101,12 @@ func (t *Tracker) Unfinished() int64 { return t.unfinished }
 // Moved reports whether the position may differ from the last snapshot.
 func (t *Tracker) Moved() bool { return t.moved }
 
-// Bytes estimates the tracker's memory.
-func (t *Tracker) Bytes() int { return len(t.pages) * 2 * bitmapBytes }
+// Bytes estimates the memory that reading has added. Resumed pages ahead of the reading do not count: only reading on
+// can free them.
+func (t *Tracker) Bytes() int {
+	passed, _ := t.search(t.frontier / pageOffsets)
+	return passed * 2 * bitmapBytes
+}
 
 // Holes yields the stretches [from, to) of unfinished offsets, in order. A stretch may begin where the last ended.
 func (t *Tracker) Holes(yield func(from, to int64) bool) {
