@@ -67,7 +67,8 @@ type producer struct {
 
 func (b *broker) create(topic string, partitions int32) {
 	for n := int32(len(b.topics[topic])); n < partitions; n++ {
-		b.topics[topic] = append(b.topics[topic], &partitionLog{TopicPartition: kafka.TopicPartition{Topic: topic, Partition: n}})
+		tp := kafka.TopicPartition{Topic: topic, Partition: n}
+		b.topics[topic] = append(b.topics[topic], &partitionLog{TopicPartition: tp})
 	}
 }
 
@@ -94,7 +95,7 @@ func (e entry) aborted() bool { return e.txn != nil && e.txn.outcome == aborted 
 // read returns up to limit entries' worth of what a read-committed consumer sees.
 func (l *partitionLog) read(from int64, limit int) kafka.Batch {
 	batch := kafka.Batch{TopicPartition: l.TopicPartition, Next: max(from, l.lastStable())}
-	at, _ := slices.BinarySearchFunc(l.entries, from, func(e entry, offset int64) int { return cmp.Compare(e.Offset, offset) })
+	at, _ := slices.BinarySearchFunc(l.entries, from, func(e entry, o int64) int { return cmp.Compare(e.Offset, o) })
 	for i, e := range l.entries[at:] {
 		if e.Offset >= batch.Next || i == limit {
 			batch.Next = min(batch.Next, e.Offset)
@@ -176,6 +177,8 @@ func (b *broker) store(commits []storedCommit) {
 
 func (b *broker) unstable(tps []kafka.TopicPartition) bool {
 	return slices.ContainsFunc(b.pending, func(txn *transaction) bool {
-		return slices.ContainsFunc(txn.offsets, func(c storedCommit) bool { return slices.Contains(tps, c.TopicPartition) })
+		return slices.ContainsFunc(txn.offsets, func(c storedCommit) bool {
+			return slices.Contains(tps, c.TopicPartition)
+		})
 	})
 }

@@ -65,7 +65,8 @@ func (w *world) hasDeadlines() bool {
 		for _, r := range l.readAll() {
 			deadlines[string(r.Key)] = state.Deadline(r.Value)
 		}
-		if len(l.open) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(deadlines)), func(d int64) bool { return d != 0 }) {
+		maps.DeleteFunc(deadlines, func(_ string, deadline int64) bool { return deadline == 0 })
+		if len(l.open)+len(deadlines) > 0 {
 			return true
 		}
 	}

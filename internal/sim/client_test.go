@@ -200,7 +200,8 @@ func (c *client) Produce(ctx context.Context, messages []kafka.Message) (map[kaf
 			switch l := w.broker.log(m.TopicPartition); {
 			case failed[m.TopicPartition]:
 			case bytes.HasSuffix(m.Value, []byte(unacceptable)):
-				failed[m.TopicPartition], err = true, &kafka.RefusedError{TopicPartition: m.TopicPartition, Cause: errPoison}
+				failed[m.TopicPartition] = true
+				err = &kafka.RefusedError{TopicPartition: m.TopicPartition, Cause: errPoison}
 			case flaky && w.chance(0.2):
 				failed[m.TopicPartition], err = true, errNetwork
 			default:

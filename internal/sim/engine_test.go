@@ -92,10 +92,11 @@ func (m *member) run() {
 		Program: program, Member: m.shared, Clock: w.Now, Contended: func() bool { return w.chance(0.2) },
 		CloseFailed: func(err error) { w.fail("closing a processor: %v", err) },
 	}
-	m.env = &commit.Env{Client: w.sabotage.wrap(m.client), Clock: w, Log: slog.New(slog.DiscardHandler), Settings: commit.Settings{
+	m.env = &commit.Env{Client: w.sabotage.wrap(m.client), Clock: w, Log: slog.New(slog.DiscardHandler)}
+	m.env.Settings = commit.Settings{
 		Inputs: w.inputs, Outputs: []string{outputTopic, deadLetterTopic}, Changelog: changelogTopic,
 		Positions: positionTopic, Stores: m.disk, ExactlyOnce: w.exactlyOnce,
-	}}
+	}
 	m.env.Catalog.Changed = func(_, now kafka.Topic) {
 		for _, d := range program.Destinations() {
 			if d.Topic == now.Name {
@@ -167,7 +168,9 @@ func (m *member) shutDown() {
 	}
 	m.revoked(numbers)
 	m.w.await(func() bool {
-		return !slices.ContainsFunc(m.owners, func(o *owner) bool { return !o.role.done || len(o.terms)+len(o.mailbox) > 0 })
+		return !slices.ContainsFunc(m.owners, func(o *owner) bool {
+			return !o.role.done || len(o.terms)+len(o.mailbox) > 0
+		})
 	})
 }
 

@@ -45,7 +45,8 @@ func (g *group) evict(s *seat) {
 func (g *group) coordinate() {
 	for {
 		g.w.await(func() bool {
-			return g.rebalancing && len(g.seats) > 0 && !slices.ContainsFunc(g.seats, func(s *seat) bool { return !s.joined })
+			absent := slices.ContainsFunc(g.seats, func(s *seat) bool { return !s.joined })
+			return g.rebalancing && len(g.seats) > 0 && !absent
 		})
 		g.generation++
 		g.rebalancing = false
@@ -54,7 +55,8 @@ func (g *group) coordinate() {
 		}
 		for number := range g.w.partitions {
 			to := oneOf(&g.w.scheduler, g.seats...)
-			if at := slices.IndexFunc(g.seats, func(s *seat) bool { return slices.Contains(s.owned, number) }); at >= 0 {
+			at := slices.IndexFunc(g.seats, func(s *seat) bool { return slices.Contains(s.owned, number) })
+			if at >= 0 {
 				// A partition that moves is nobody's until its owner has given it up and joined again.
 				if to != g.seats[at] && g.w.stormy && g.w.chance(0.5) {
 					continue

@@ -53,7 +53,7 @@ func (w *world) stop(m *member) {
 		w.await(func() bool { return m.owners != nil })
 		m.shutDown()
 		if m.shared.Bytes() != 0 || m.shared.CutDue() || len(m.processors) > 0 {
-			w.fail("%s has stopped with %d bytes charged and %d processors open", m.name, m.shared.Bytes(), len(m.processors))
+			w.fail("%s stopped with %d bytes and %d processors", m.name, m.shared.Bytes(), len(m.processors))
 		}
 		m.dead = true
 		w.group.evict(m.client.seat)

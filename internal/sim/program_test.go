@@ -39,8 +39,9 @@ type observation struct {
 func (m *member) program() *process.Program {
 	p := &process.Program{
 		Group: "sim", Timers: true, Partitioner: router.Java, States: map[string]struct{}{},
-		Outputs:   map[string]*process.Destination{outputTopic: {Topic: outputTopic}},
-		Changelog: &process.Destination{Topic: changelogTopic}, DeadLetters: &process.Destination{Topic: deadLetterTopic},
+		Outputs:     map[string]*process.Destination{outputTopic: {Topic: outputTopic}},
+		Changelog:   &process.Destination{Topic: changelogTopic},
+		DeadLetters: &process.Destination{Topic: deadLetterTopic},
 	}
 	for _, r := range []actors.Resource{chainState, sessionState, tableState, queueState, quietState, junkState} {
 		p.States[r.Declare().State] = struct{}{}
@@ -137,7 +138,7 @@ func (m *member) conclude(ctx actors.Context, key string, s *realState, o observ
 		o.digest = s.digest()
 	}
 	w.observations = append(w.observations, o)
-	err := process.Context(ctx).Emit(outputTopic, []byte(key), strconv.AppendInt(nil, int64(len(w.observations)-1), 10), nil)
+	err := process.Context(ctx).Emit(outputTopic, []byte(key), []byte(strconv.Itoa(len(w.observations)-1)), nil)
 	if err = cmp.Or(err, m.dawdle(ctx, stuckUntil)); s == nil || err != nil {
 		return err
 	}

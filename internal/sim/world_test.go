@@ -63,7 +63,8 @@ type world struct {
 // simulate runs a seed. With logf it also tells what happens.
 func simulate(seed uint64, broken sabotage, logf func(string, ...any)) (w *world) {
 	w = &world{
-		sabotage: broken, stormy: true, byPartition: map[kafka.TopicPartition][]*record{}, tracing: logf != nil, logf: logf,
+		sabotage: broken, stormy: true, byPartition: map[kafka.TopicPartition][]*record{},
+		tracing: logf != nil, logf: logf,
 	}
 	s := &w.scheduler
 	s.Rand = rand.New(rand.NewPCG(seed, 0))

@@ -1,0 +1,96 @@
+package core
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/perkey/perkey/internal/state"
+	"github.com/perkey/perkey/persistence"
+)
+
+func TestACutTakesFinishedRecordsOutOfARunThatGoesOn(t *testing.T) {
+	s := plain(t)
+	s.deliver("a a a")
+	run := s.next("a 0 1 2")
+	succeed(run)
+	s.Committed(s.cut(1, "0"))
+	require.Nil(t, s.Cut(CutOptions{}))
+	require.True(t, s.Busy(), "the run may finish another with no event")
+	s.finish(run)
+	s.Committed(s.cut(3, "1 2"))
+	require.False(t, s.Busy())
+}
+
+func TestTheWatermarkWaitsForASlowKeyButOtherOutputsDoNot(t *testing.T) {
+	s := plain(t)
+	s.deliver("a b b")
+	slow := s.next("a 0")
+	s.finish(s.next("b 1 2"))
+	s.Committed(s.cut(0, "1 2"))
+	require.Equal(t, "a", s.Status().Inputs[0].Blocker.Key)
+	s.finish(slow)
+	s.cut(3, "0")
+}
+
+func write(name, value string) persistence.Write {
+	return persistence.Write{Key: "a", Name: name, Value: []byte(value)}
+}
+
+func TestACutHoldsTheLastWriteOfEachEntryAndWhoMadeIt(t *testing.T) {
+	s := plain(t)
+	s.deliver("a a a")
+	run := s.next("a 0 1 2")
+	first := []persistence.Write{write("x", "1"), write("y", "1"), write("z", "1")}
+	run.Tasks[0].Effect = Effect{Version: 1, Writes: first}
+	run.Tasks[1].Effect = Effect{Version: 2, Writes: []persistence.Write{write("y", "2")}}
+	run.Tasks[2].Effect = Effect{Version: 3, Writes: []persistence.Write{write("x", "3")}}
+	s.finish(run)
+	cut := s.cut(3, "0 1 2")
+	require.Equal(t, []persistence.Write{write("x", "3"), write("y", "2"), write("z", "1")}, cut.Writes)
+	require.Equal(t, []Origin{{Offset: 2}, {Offset: 1}, {Offset: 0}}, cut.WriteOrigins)
+}
+
+func TestAKeyStaysInMemoryUntilTheStoreHasItsWrites(t *testing.T) {
+	s := plain(t)
+	s.deliver("a")
+	run := s.next("a 0")
+	run.Key.Local = new(Local)
+	run.Tasks[0].Effect = Effect{Version: 1, Writes: []persistence.Write{write("x", "1")}}
+	s.finish(run)
+	cut := s.cut(1, "0")
+	s.pass(time.Hour)
+	require.Equal(t, 1, s.Status().Keys)
+	s.Committed(cut)
+	s.pass(linger)
+	require.Zero(t, s.Status().Keys)
+	require.Zero(t, s.member.Bytes())
+}
+
+func TestAStoredDeadlineWakesAKeyThatHasNoActor(t *testing.T) {
+	store, err := persistence.Memory().Open("test")
+	require.NoError(t, err)
+	s := plain(t, func(c *Config) { c.Store = store })
+	cell := state.Cell{Deadline: s.clock.Add(time.Second).UnixMilli()}
+	writes, err := state.Indexed(store, []persistence.Write{{Key: "a", Name: "tbell", Value: cell.Encode()}})
+	require.NoError(t, err)
+	require.NoError(t, store.Apply(writes, nil))
+
+	s.pass(0)
+	s.nothing()
+	wait, _ := s.Deadline()
+	require.Equal(t, time.Second, wait)
+	s.pass(wait)
+	s.next("a tbell")
+}
+
+func TestDueTimersGoBeforeTheKeysNextRecord(t *testing.T) {
+	s := plain(t)
+	s.deliver("a a")
+	run := s.next("a 0 1")
+	succeed(run)
+	run.Due = []state.Wake{{Name: "tfirst", Deadline: 1}, {Name: "tsecond", Deadline: 2}}
+	s.giveBack(run, nil)
+	s.next("a tfirst tsecond 1")
+}

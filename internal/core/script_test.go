@@ -1,0 +1,141 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/offsets"
+)
+
+const roomyBudget = 64 << 20
+
+// script plays a partition's actor and its key actors.
+type script struct {
+	*Partition
+	t      *testing.T
+	clock  time.Time
+	log    []string // the key at each offset
+	events []Event
+}
+
+func newScript(t *testing.T, m *Member, options ...func(*Config)) *script {
+	s := &script{t: t, clock: time.UnixMilli(1_000_000)}
+	config := Config{Trackers: []*offsets.Tracker{offsets.At(0)}}
+	config.Notify = func(e Event) { s.events = append(s.events, e) }
+	for _, option := range options {
+		option(&config)
+	}
+	s.Partition = m.NewPartition(config, s.clock)
+	return s
+}
+
+func plain(t *testing.T, options ...func(*Config)) *script {
+	return newScript(t, NewMember(roomyBudget, 10, Policy{}, nil), options...)
+}
+
+// fetch reads a stretch of the log, without the offsets in gone. The key "-" is null.
+func (s *script) fetch(from, to int64, gone ...int64) (tasks []*Task) {
+	for offset := from; offset < to; offset++ {
+		if len(gone) > 0 && gone[0] == offset {
+			gone = gone[1:]
+			continue
+		}
+		t := s.member.NewTask(0, &kafka.Record{Key: []byte(s.log[offset]), Offset: offset})
+		if s.log[offset] != "-" {
+			t.Order = t.Key
+		}
+		tasks = append(tasks, t)
+	}
+	return tasks
+}
+
+// deliver appends a record for each word.
+func (s *script) deliver(keys string) {
+	from := int64(len(s.log))
+	s.log = append(s.log, strings.Fields(keys)...)
+	tasks := s.fetch(from, int64(len(s.log)))
+	for _, t := range tasks {
+		s.Account.Charge(int64(t.Size()))
+	}
+	s.Deliver(0, tasks, int64(len(s.log)))
+	s.Maintain()
+}
+
+func (s *script) pass(d time.Duration) {
+	s.clock = s.clock.Add(d)
+	s.SetTime(s.clock)
+	s.Maintain()
+}
+
+// next expects a run, written as its key and its offsets or entries.
+func (s *script) next(want string) *Run {
+	s.t.Helper()
+	run := s.any()
+	got := run.Key.Name
+	for _, t := range run.Tasks {
+		if t.Input == NoInput {
+			got += " " + t.Entry
+		} else {
+			got += fmt.Sprint(" ", t.Offset)
+		}
+	}
+	require.Equal(s.t, want, got)
+	return run
+}
+
+func (s *script) any() *Run {
+	s.t.Helper()
+	run := new(Run)
+	require.True(s.t, s.Next(run), "there is no run")
+	return run
+}
+
+func (s *script) nothing() {
+	s.t.Helper()
+	require.False(s.t, s.Next(new(Run)), "there is a run")
+}
+
+// succeed finishes the run's next task with an output, and reports whether the run may go on.
+func succeed(run *Run) bool {
+	t := run.Tasks[run.finished()]
+	t.Outputs = append(t.Outputs, kafka.Message{Value: fmt.Append(nil, t.Offset)})
+	return run.Advance()
+}
+
+func (s *script) finish(run *Run) {
+	for run.finished() < len(run.Tasks) && succeed(run) {
+		continue
+	}
+	s.giveBack(run, nil)
+}
+
+func (s *script) giveBack(run *Run, err error) {
+	run.Err = err
+	s.Finished(run)
+	s.Maintain()
+}
+
+// cut expects a cut with a watermark and the outputs of some offsets.
+func (s *script) cut(watermark int64, outputs string) *Cut {
+	s.t.Helper()
+	cut := s.Cut(CutOptions{MetadataLimit: offsets.MetadataLimit})
+	require.NotNil(s.t, cut)
+	var got []string
+	for _, output := range cut.Outputs {
+		got = append(got, string(output.Value))
+	}
+	require.Equal(s.t, outputs, strings.Join(got, " "))
+	require.Equal(s.t, watermark, cut.Positions[0].Position.GetWatermark())
+	return cut
+}
+
+func (s *script) lastEvent() Event {
+	s.t.Helper()
+	require.NotEmpty(s.t, s.events)
+	return s.events[len(s.events)-1]
+}

@@ -1,0 +1,93 @@
+package core
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/perkey/perkey/internal/offsets"
+)
+
+const backlog = 200
+
+// spilled returns a partition whose one key is stuck in its first record, with the rest only in the log.
+func spilled(t *testing.T) (*script, *Run) {
+	s := newScript(t, NewMember(32<<10, 10, Policy{}, nil))
+	s.deliver(strings.Repeat("a ", backlog))
+	run := s.any()
+	require.True(t, s.Account.Full())
+	s.pass(time.Second)
+	require.Equal(t, Spilled, s.lastEvent().Kind)
+	return s, run
+}
+
+// catchUp runs and reads again until nothing is left, and returns the offsets that it handled.
+func (s *script) catchUp(gone ...int64) (handled []int64) {
+	for {
+		if run := new(Run); s.Next(run) {
+			for _, t := range run.Tasks {
+				handled = append(handled, t.Offset)
+			}
+			s.finish(run)
+			s.Committed(s.Cut(CutOptions{Always: true}))
+		} else if r := s.NextReread(); r != nil {
+			require.Nil(s.t, s.NextReread(), "one at a time")
+			for len(gone) > 0 && gone[0] < r.Offset {
+				gone = gone[1:]
+			}
+			end := int64(len(s.log))
+			s.Reloaded(r, s.fetch(r.Offset, end, gone...), end)
+			require.Less(s.t, s.member.Bytes()+s.unsettled, s.member.budget)
+		} else {
+			return handled
+		}
+		s.Maintain()
+	}
+}
+
+func TestAStuckKeysBacklogMakesRoomAndComesBackInOrder(t *testing.T) {
+	s, run := spilled(t)
+	require.True(t, s.Account.Roomy())
+	s.deliver("a b")
+	s.finish(s.next("b 201"))
+	s.Committed(s.cut(0, "201"))
+
+	s.finish(run)
+	handled := s.catchUp()
+	require.Len(t, handled, backlog)
+	require.IsIncreasing(t, handled)
+	require.EqualValues(t, backlog+2, s.Trackers[0].Watermark())
+	require.Zero(t, s.Status().Spilled)
+}
+
+func TestASpilledRecordThatLeftTheLogIsReported(t *testing.T) {
+	s, run := spilled(t)
+	s.finish(run)
+	handled := s.catchUp(1, 150)
+	require.Len(t, handled, backlog-3)
+	require.EqualValues(t, 2, s.member.Counts.Vanished.Load())
+	require.Equal(t, Vanished, s.lastEvent().Kind)
+	require.EqualValues(t, backlog, s.Trackers[0].Watermark())
+}
+
+func TestNothingSpillsWhileThereIsRoom(t *testing.T) {
+	s := plain(t)
+	s.deliver(strings.Repeat("a ", backlog))
+	s.any()
+	s.pass(time.Hour)
+	require.Zero(t, s.Status().Spilled)
+}
+
+func TestAResumedDoneSetNeverStopsTheReadingThatWouldShrinkIt(t *testing.T) {
+	before := offsets.At(0)
+	for page := range int64(100) {
+		before.Deliver(page * 4096)
+	}
+	resumed, err := offsets.Resume(before.Snapshot(offsets.MetadataLimit, 0).Position, nil)
+	require.NoError(t, err)
+	s := newScript(t, NewMember(32<<10, 10, Policy{}, nil), func(c *Config) { c.Trackers[0] = resumed })
+	s.pass(time.Second)
+	require.True(t, s.Account.Roomy())
+}

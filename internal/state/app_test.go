@@ -1,0 +1,83 @@
+package state_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/commit"
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// app runs one partition in step, with the real recovery, runner and committer.
+type app struct {
+	t         *testing.T
+	log       *changelog
+	member    *core.Member
+	runner    *process.Runner
+	committer *commit.Committer
+	epoch     *commit.Epoch
+	partition *core.Partition
+	offset    int64
+}
+
+func newApp(
+	t *testing.T, log *changelog, onRecord func(actors.Context, actors.Record[string, string]) error,
+	onTimer func(actors.Context, actors.Timer[string]) error,
+) *app {
+	if onTimer == nil {
+		onTimer = func(actors.Context, actors.Timer[string]) error { return nil }
+	}
+	step, err := actors.Func(onRecord).OnTimer(onTimer).Bind(codec.String(), codec.String())
+	require.NoError(t, err)
+	env := log.env()
+	program := &process.Program{
+		Inputs: []process.Input{{Topic: env.Inputs[0], Step: step}}, States: map[string]struct{}{}, Timers: true,
+		Changelog: &process.Destination{Topic: env.Changelog},
+	}
+	program.Changelog.Limit(process.Limits{Partitions: 1, MaxMessageBytes: 1 << 20})
+	for _, r := range []actors.Resource{count, gone, session, scores, recent, cart, visits} {
+		program.States[r.Declare().State] = struct{}{}
+	}
+
+	a := &app{t: t, log: log, member: core.NewMember(1<<20, 1, core.Policy{}, nil)}
+	a.committer = commit.NewCommitter(env, 0)
+	require.NoError(t, env.Prepare(t.Context()))
+	a.epoch, err = env.Recover(t.Context(), 0, []bool{true}, env.NewCopy(0))
+	require.NoError(t, err)
+	a.epoch.Owned = func() bool { return true }
+	a.partition = a.member.NewPartition(core.Config{Trackers: a.epoch.Trackers, Store: a.epoch.Copy}, start)
+	a.runner = process.NewRunner(&process.Environment{
+		Program: program, Member: a.member, Clock: log.Now, Contended: func() bool { return false },
+	})
+	return a
+}
+
+func (a *app) handle(order string, key []byte, value string) {
+	record := kafka.Record{Key: key, Value: []byte(value), Offset: a.offset, Timestamp: start.UnixMilli()}
+	task := a.member.NewTask(0, &record)
+	task.Order = []byte(order)
+	a.offset++
+	a.partition.Account.Charge(int64(task.Size()))
+	a.partition.Deliver(0, []*core.Task{task}, a.offset)
+	a.work()
+}
+
+func (a *app) work() {
+	a.partition.SetTime(a.log.Now())
+	a.partition.Maintain()
+	for run := new(core.Run); a.partition.Next(run); a.partition.Finished(run) {
+		a.runner.Execute(a.t.Context(), run)
+		require.NoError(a.t, run.Err)
+	}
+}
+
+func (a *app) commit() {
+	part := &commit.Part{Epoch: a.epoch, Cut: a.partition.Cut(a.committer.CutOptions())}
+	require.NoError(a.t, a.committer.Commit(a.t.Context(), []*commit.Part{part}))
+	require.NoError(a.t, part.Err)
+}
