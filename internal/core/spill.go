@@ -66,7 +66,10 @@ func (s *spill) nextOffset() int64 {
 	return int64(s.offsets[input].Minimum())
 }
 
-func (p *Partition) crowded() bool { return p.Account.bytes.Load()+p.unsettled > p.Account.limit()/2 }
+func (p *Partition) crowded() bool {
+	p.settle()
+	return p.Account.bytes.Load() > p.Account.limit()/2
+}
 
 // allowance is how many bytes a spilled key may read back however crowded the partition is.
 func (p *Partition) allowance() int {
