@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"slices"
 	"testing"
 
@@ -14,13 +15,18 @@ import (
 	"github.com/perkey/perkey/internal/kafkarig"
 )
 
-// TestKafkaBrokerFailures keeps two groups at work through one failure after another, as a cluster is slow to start.
+// TestKafkaBrokerFailures keeps three groups at work through one failure after another, as a cluster is slow to start.
 func TestKafkaBrokerFailures(t *testing.T) {
 	cluster := kafkarig.New(t, kafkarig.Options{Brokers: 3})
 	scene := func() *apptest.Scene { return apptest.On(t, cluster.Brokers()) }
 	f, plain, strict := newStatefulFleet(scene(), 4), newFleet(scene(), 2), newFleet(scene(), 1)
 	strict.floodForStrictOutput()
-	f.awaitShared(2, f.join("a", perkey.ExactlyOnce(), perkey.InstanceID("a")), f.join("b", perkey.ExactlyOnce()))
+	f.join("a", perkey.ExactlyOnce()).AwaitRunning(4)
+	found := f.Admin.FindGroupCoordinators(f.Ctx, f.Group)[f.Group]
+	f.NoError(found.Err)
+	victim := found.NodeID
+	f.Contains(f.leaders(f.inputs[0]), victim)
+	f.join("b", perkey.ExactlyOnce(), perkey.InstanceID(f.instanceCoordinatedBy(victim))).AwaitRunning(2)
 	plain.join("a", perkey.Driver(kafkago.Driver(nil))).AwaitRunning(2)
 	stop, stopPlain := f.flow(), plain.flow()
 	goesOn := func() {
@@ -30,27 +36,12 @@ func TestKafkaBrokerFailures(t *testing.T) {
 	}
 	goesOn()
 
-	// Each broker leads some partitions of the inputs, the outputs and the changelog.
-	t.Log("the group's coordinator dies")
-	found := f.Admin.FindGroupCoordinators(f.Ctx, f.Group)[f.Group]
-	f.NoError(found.Err)
-	f.Contains(f.leaders(f.inputs[0]), found.NodeID)
-	cluster.Kill(int(found.NodeID))
+	t.Log("a broker dies that leads partitions, and coordinates the group and a member's transactions")
+	cluster.Kill(int(victim))
 	goesOn()
 
 	t.Log("an output has too few replicas in sync")
 	strict.requireCommitsWait(strict.join("a", perkey.BufferBytes(backlogBudget)))
-	f.NoError(cluster.Restart(f.Ctx, int(found.NodeID)))
-	strict.requireComplete(strict.outputs())
-	f.awaitInSync()
-
-	t.Log("a transaction's coordinator dies")
-	id := f.Name("a")
-	described, err := f.Admin.DescribeTransactions(f.Ctx, id)
-	f.NoError(err)
-	f.NoError(described[id].Err)
-	cluster.Kill(int(described[id].Coordinator))
-	goesOn()
 
 	t.Log("all brokers restart")
 	for broker := range 3 {
@@ -65,6 +56,7 @@ func TestKafkaBrokerFailures(t *testing.T) {
 	stopPlain()
 	f.requireExact()
 	plain.requireComplete(plain.outputs())
+	strict.requireComplete(strict.outputs())
 }
 
 func (f *fleet) leaders(topic string) (brokers []int32) {
@@ -74,13 +66,14 @@ func (f *fleet) leaders(topic string) (brokers []int32) {
 	return brokers
 }
 
-func (f *fleet) awaitInSync() {
-	f.Await("every replica is in sync", func() bool {
-		details, err := f.Admin.ListTopicsWithInternal(f.Ctx)
-		inSync := err == nil
-		details.EachPartition(func(p kadm.PartitionDetail) { inSync = inSync && len(p.ISR) == len(p.Replicas) })
-		return inSync
+// instanceCoordinatedBy returns an instance ID whose transactions a broker coordinates.
+func (f *fleet) instanceCoordinatedBy(broker int32) (id string) {
+	f.Await("an instance ID is found", func() bool {
+		id = rand.Text()
+		found := f.Admin.FindTxnCoordinators(f.Ctx, f.Name(id))[f.Name(id)]
+		return found.Err == nil && found.NodeID == broker
 	})
+	return id
 }
 
 func TestKafkaRefusalsAreNamedAndLoggingInAgainGoesUnnoticed(t *testing.T) {

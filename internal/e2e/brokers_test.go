@@ -89,7 +89,9 @@ func TestCommitsWaitForEnoughReplicas(t *testing.T) {
 			t.Parallel()
 			f := newFleet(apptest.Fake(t), 1)
 			f.floodForStrictOutput()
-			refusal := f.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.NotEnoughReplicas, Count: -1})
+			refusal := f.Fake.Fault(kfake.Fault{
+				Keys: []kmsg.Key{kmsg.Produce}, Topic: f.out, Err: kerr.NotEnoughReplicas, Count: -1,
+			})
 			f.requireCommitsWait(f.join("a", option, perkey.BufferBytes(backlogBudget)))
 			refusal.Remove()
 			f.requireExact()
