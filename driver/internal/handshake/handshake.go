@@ -21,7 +21,8 @@ func Refused(err error) bool {
 	}
 	// Refusals have many names: under TLS 1.2 a missing certificate is a mere "handshake failure". So list the rest,
 	// which tell of damaged bytes or of a peer in trouble.
-	const unexpectedMessage, badRecordMAC, recordOverflow, decodeError, internalError, userCanceled = 10, 20, 22, 50, 80, 90
+	const unexpectedMessage, badRecordMAC, recordOverflow, decodeError = 10, 20, 22, 50
+	const internalError, userCanceled = 80, 90
 	passing := []tls.AlertError{unexpectedMessage, badRecordMAC, recordOverflow, decodeError, internalError, userCanceled}
 	return !slices.ContainsFunc(passing, func(alert tls.AlertError) bool { return alert.Error() == op.Err.Error() })
 }
