@@ -45,8 +45,8 @@ func TestAPartitionThatFillsTheWindowLeavesAnotherItsShare(t *testing.T) {
 			continue
 		}
 	}
-	require.EqualValues(t, m.window, greedy.Running())
-	require.EqualValues(t, m.window/2, other.Running())
+	require.EqualValues(t, m.window.Load(), greedy.Running())
+	require.EqualValues(t, m.window.Load()/2, other.Running())
 	_, polls := other.Deadline()
 	require.True(t, polls, "no event tells it that the window has opened")
 }

@@ -102,7 +102,7 @@ func (w *world) checkHistory() {
 		if r.op != opQuiet {
 			w.checkCount("the output of record", r, counts[r])
 		}
-		if r.op == opReminder {
+		if r.op == opReminder || r.op == opEventReminder {
 			w.checkCount("the timer of record", r, fired[reminder(r)])
 		}
 	}
@@ -149,18 +149,30 @@ func (w *world) checkOrder(key string, history []observation) {
 // replay runs a key's committed history through the model. The history says when each event ran, and so how timers
 // and inputs interleave; all else must follow from that.
 func (w *world) replay(key string, history []observation) {
-	s, ids := &modelState{table: map[int64]int64{}, timers: map[string]int64{}}, map[string]bool{}
+	s := &modelState{table: map[int64]int64{}, timers: map[string]int64{}, eventTimers: map[string]int64{}}
+	ids := map[string]bool{}
 	for i, o := range history {
 		switch s.advance(o.now); {
 		case o.record == nil:
 			name, at := o.timer.Name, o.timer.At.UnixMilli()
-			if s.timers[name] != at || at > o.now || ids[o.timer.ID()] {
-				w.fail("key %s: %s for %d fired at %d, but the timers are %v", key, name, at, o.now, s.timers)
+			timers := s.timers
+			if _, inEventTime := s.eventTimers[name]; inEventTime {
+				w.reach(eventTimerFired)
+				timers = s.eventTimers
+			}
+			if timers[name] != at || at > o.now || ids[o.timer.ID()] {
+				w.fail("key %s: %s for %d fired at %d, but the timers are %v", key, name, at, o.now, timers)
 			}
 			ids[o.timer.ID()] = true
-			delete(s.timers, name)
+			delete(timers, name)
 			fire(s, name, o.now)
 		case o.record.op != opProbe:
+			// With one input, the log alone says which event-time timers come before a record.
+			for name, at := range s.eventTimers {
+				if at <= o.record.stream && len(w.inputs) == 1 && !w.batches {
+					w.fail("key %s: the record %+v overtook %s for %d", key, *o.record, name, at)
+				}
+			}
 			handle(s, o.record, o.now)
 		}
 		if s.digest() != o.digest {

@@ -36,6 +36,9 @@ const (
 	deadLettered
 	refusalTraced
 	timerFired
+	eventTimerFired
+	batchHandled
+	inputProbed
 	repeated
 	appliesLost
 	storeReopened
@@ -57,6 +60,7 @@ var situationNames = [situations]string{
 	readingPaused: "the budget is full", keySpilled: "a key spills", backlogReread: "a backlog is read again",
 	keyLingered: "a key waits for a former epoch", retried: "a retry", breakerOpened: "the breaker opens",
 	deadLettered: "a dead letter", refusalTraced: "a refusal is traced", timerFired: "a timer fires",
+	eventTimerFired: "an event-time timer fires", batchHandled: "a batch", inputProbed: "a merge asks for a log's end",
 	repeated: "a repeat at least once", appliesLost: "a store loses its latest applies",
 	storeReopened: "a durable store is opened again", storeReadFailed: "a store fails a read",
 	storeWriteFailed: "a store fails a write",

@@ -251,7 +251,7 @@ func (o *owner) startTerm(tenure context.Context, epoch *commit.Epoch) *term {
 	epoch.Owned = w.sabotage.owned(o.env.Client, func() bool { return !t.dead() })
 	t.core = o.shared.NewPartition(core.Config{
 		Number: o.number, Trackers: epoch.Trackers, Store: o.copy, Refused: maps.Clone(o.refused), Seed: w.Uint64(),
-		Notify: t.report,
+		Notify: t.report, Clocks: o.environment.Program.Clocks(epoch.StreamTimes),
 		Lingering: func(key string) bool {
 			held := slices.ContainsFunc(o.terms, func(old *term) bool { return old != t && old.core.Holds(key) })
 			if held {
@@ -301,7 +301,9 @@ func (t *term) poll(input int32, from int64) {
 		if paused {
 			w.reach(readingPaused)
 		}
-		w.await(func() bool { return t.leaving || t.dead() || from < l.end && (!paused || account.Roomy()) })
+		w.await(func() bool {
+			return t.leaving || t.dead() || from < l.end && (!paused || account.Roomy() || account.Starved() == input)
+		})
 		if t.leaving || t.dead() {
 			return
 		}
@@ -324,6 +326,18 @@ func (t *term) reread(r *core.Reread) {
 		o.w.reach(backlogReread)
 		tasks, _ := o.environment.Program.Tasks(o.shared, r.Input, batch)
 		t.tell(func() { t.core.Reloaded(r, tasks, batch.Next) })
+	}
+}
+
+func (t *term) probe(p *core.Probe) {
+	o := t.owner
+	var end int64
+	if o.env.Retry(t.alive, "find the end of an input", func() (err error) {
+		_, end, err = o.env.Client.Bounds(t.alive, t.input(p.Input))
+		return err
+	}) == nil {
+		o.w.reach(inputProbed)
+		t.tell(func() { t.core.Probed(p, end) })
 	}
 }
 
@@ -381,6 +395,9 @@ func (o *owner) act() {
 			}
 			if r := t.core.NextReread(); r != nil {
 				w.spawn(&o.host, func() { t.reread(r) })
+			}
+			if p := t.core.NextProbe(); p != nil {
+				w.spawn(&o.host, func() { t.probe(p) })
 			}
 			if d, needed := t.core.Deadline(); needed {
 				wait = min(wait, max(d, time.Millisecond))

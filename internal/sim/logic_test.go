@@ -24,6 +24,8 @@ const (
 	opCancelTimer
 	// opReminder sets a timer that nothing replaces, so it must fire even at least once.
 	opReminder
+	// opEventReminder is the same in event time.
+	opEventReminder
 	// opQuiet writes state and emits nothing.
 	opQuiet
 	// These three end as dead letters.
@@ -41,6 +43,8 @@ type record struct {
 	key     string // empty for a null key
 	input   int
 	offset  int64
+	// event is its event time, and stream the greatest in its log so far.
+	event, stream int64
 	// stuckUntil is when the record's handler stops hanging or failing.
 	stuckUntil time.Duration
 	// finished says that its output or dead letter is committed, or for a quiet one that its handler has succeeded.
@@ -60,6 +64,7 @@ type keyState interface {
 	shift()
 	setSession(int64)
 	setTimer(name string, at int64)
+	setEventTimer(name string, at int64)
 	cancelTimer(name string)
 }
 
@@ -83,6 +88,8 @@ func handle(s keyState, r *record, now int64) {
 		s.cancelTimer(timer)
 	case opReminder:
 		s.setTimer(reminder(r), now+r.arg)
+	case opEventReminder:
+		s.setEventTimer(reminder(r), r.event+r.arg)
 	default:
 	}
 }
@@ -99,12 +106,12 @@ func fire(s keyState, name string, now int64) {
 
 // modelState is a key's state when its history is replayed one event at a time.
 type modelState struct {
-	now     int64
-	chain   uint64
-	table   map[int64]int64
-	queue   []expiring
-	session expiring
-	timers  map[string]int64
+	now                 int64
+	chain               uint64
+	table               map[int64]int64
+	queue               []expiring
+	session             expiring
+	timers, eventTimers map[string]int64
 }
 
 type expiring struct{ value, deadline int64 }
@@ -128,12 +135,13 @@ func (s *modelState) digest() uint64 {
 	return sum
 }
 
-func (s *modelState) fresh(v int64) expiring         { return expiring{v, s.now + lifetime.Milliseconds()} }
-func (s *modelState) setChain(chain uint64)          { s.chain = chain }
-func (s *modelState) put(key, value int64)           { s.table[key] = value }
-func (s *modelState) remove(key int64)               { delete(s.table, key) }
-func (s *modelState) push(v int64)                   { s.queue = append(s.queue, s.fresh(v)) }
-func (s *modelState) shift()                         { s.queue = s.queue[min(1, len(s.queue)):] }
-func (s *modelState) setSession(v int64)             { s.session = s.fresh(v) }
-func (s *modelState) setTimer(name string, at int64) { s.timers[name] = at }
-func (s *modelState) cancelTimer(name string)        { delete(s.timers, name) }
+func (s *modelState) fresh(v int64) expiring              { return expiring{v, s.now + lifetime.Milliseconds()} }
+func (s *modelState) setChain(chain uint64)               { s.chain = chain }
+func (s *modelState) put(key, value int64)                { s.table[key] = value }
+func (s *modelState) remove(key int64)                    { delete(s.table, key) }
+func (s *modelState) push(v int64)                        { s.queue = append(s.queue, s.fresh(v)) }
+func (s *modelState) shift()                              { s.queue = s.queue[min(1, len(s.queue)):] }
+func (s *modelState) setSession(v int64)                  { s.session = s.fresh(v) }
+func (s *modelState) setTimer(name string, at int64)      { s.timers[name] = at }
+func (s *modelState) setEventTimer(name string, at int64) { s.eventTimers[name] = at }
+func (s *modelState) cancelTimer(name string)             { delete(s.timers, name) }

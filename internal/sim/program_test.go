@@ -38,7 +38,8 @@ type observation struct {
 // program binds the first input to a function, and the second to a processor for each key.
 func (m *member) program() *process.Program {
 	p := &process.Program{
-		Group: "sim", Timers: true, Partitioner: router.Java, States: map[string]struct{}{},
+		Group: "sim", Timers: true, EventTime: m.w.eventTime, Partitioner: router.Java,
+		States:      map[string]struct{}{},
 		Outputs:     map[string]*process.Destination{outputTopic: {Topic: outputTopic}},
 		Changelog:   &process.Destination{Topic: changelogTopic},
 		DeadLetters: &process.Destination{Topic: deadLetterTopic},
@@ -47,7 +48,15 @@ func (m *member) program() *process.Program {
 		p.States[r.Declare().State] = struct{}{}
 	}
 	factories := []actors.Factory[string, int64]{actors.Func(m.onRecord), actors.PerKey[string, int64](m.newProcessor)}
+	if m.w.batches {
+		factories[0] = actors.Batch(4, 40*time.Millisecond, m.onBatch)
+	}
 	for i, topic := range m.w.inputs {
+		if m.w.eventTime {
+			factories[i] = factories[i].EventTime(func(r actors.Record[string, int64]) time.Time {
+				return time.UnixMilli(m.w.records[r.Value].event)
+			})
+		}
 		step, err := factories[i].OnTimer(m.onTimer).Bind(codec.String(), codec.Int64())
 		if err != nil {
 			m.w.fail("binding a processor: %v", err)
@@ -89,10 +98,25 @@ func (m *member) enter(key string) (leave func()) {
 	return func() { delete(m.inside, key) }
 }
 
+func (m *member) onBatch(ctx actors.Context, batch []actors.Record[string, int64]) error {
+	if len(batch) > 1 {
+		m.w.reach(batchHandled)
+	}
+	for _, r := range batch {
+		if err := m.onRecord(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (m *member) onRecord(ctx actors.Context, in actors.Record[string, int64]) error {
 	defer m.enter(in.Key)()
 	w, r, s := m.w, m.w.records[in.Value], &realState{ctx: ctx}
-	o := observation{record: r, now: w.Now().UnixMilli()}
+	o := observation{record: r, now: ctx.Now().UnixMilli()}
+	if stream := ctx.StreamTime().UnixMilli(); w.eventTime && !w.batches && stream != r.stream {
+		w.fail("the record %+v has the stream time %d", *r, stream)
+	}
 	switch {
 	case in.NullKey:
 		s = nil
@@ -126,7 +150,7 @@ func (m *member) onRecord(ctx actors.Context, in actors.Record[string, int64]) e
 
 func (m *member) onTimer(ctx actors.Context, timer actors.Timer[string]) error {
 	defer m.enter(timer.Key)()
-	s, o := &realState{ctx: ctx}, observation{timer: timer, now: m.w.Now().UnixMilli()}
+	s, o := &realState{ctx: ctx}, observation{timer: timer, now: ctx.Now().UnixMilli()}
 	fire(s, timer.Name, o.now)
 	return m.conclude(ctx, timer.Key, s, o, 0)
 }
@@ -206,6 +230,10 @@ func (s *realState) digest() uint64 {
 		sum = mix(sum, uint64(v))
 	}
 	return sum
+}
+
+func (s *realState) setEventTimer(name string, at int64) {
+	s.ctx.SetEventTimer(name, time.UnixMilli(at))
 }
 
 func (s *realState) shift() {

@@ -26,6 +26,7 @@ const (
 // scenario is what a seed decides before the run.
 type scenario struct {
 	exactlyOnce, durable, breaker, staticIDs bool
+	batches, eventTime                       bool
 	inputs                                   []string
 	partitions                               int32
 	keys, size, metadataLimit                int
@@ -70,6 +71,7 @@ func simulate(seed uint64, broken sabotage, logf func(string, ...any)) (w *world
 	s.Rand = rand.New(rand.NewPCG(seed, 0))
 	w.scenario = scenario{
 		exactlyOnce: s.chance(0.7), durable: s.chance(0.5), breaker: s.chance(0.2), staticIDs: s.chance(0.3),
+		batches: s.chance(0.25), eventTime: s.chance(0.25),
 		inputs: []string{"in-a", "in-b"}[:1+s.IntN(2)], partitions: 1 + s.Int32N(3), keys: 1 + s.IntN(4),
 		size: 15 + s.IntN(60), metadataLimit: oneOf(s, 256, 4096), budget: oneOf[int64](s, 4<<10, 16<<10, 1<<20),
 		sparse: oneOf(s, 0, 0.1, 0.9), severity: oneOf(s, 0.2, 1, 1, 2), storm: time.Second + s.upTo(3*time.Second),
@@ -191,6 +193,9 @@ func (w *world) feed() {
 		case w.chance(0.04):
 			r.op, r.key = opCount, ""
 		}
+		if r.op == opEventReminder && !w.eventTime {
+			r.op = opCount
+		}
 		if w.chance(0.05) {
 			r.stuckUntil = w.now + w.upTo(3*time.Second)
 		}
@@ -216,6 +221,13 @@ func (w *world) send(partition int32, r *record) {
 	if w.chance(w.sparse) {
 		l.end += 4096
 	}
+	// Event time is out of order, and a probe takes it past every timer.
+	if r.event = 1000 + 30*r.id - w.Int64N(300); r.op == opProbe {
+		r.event += 10_000
+	}
+	if r.stream = r.event; len(w.byPartition[tp]) > 0 {
+		r.stream = max(r.event, w.byPartition[tp][len(w.byPartition[tp])-1].stream)
+	}
 	r.offset = l.end
 	l.append(message, nil)
 	l.end += w.Int64N(2) // a marker
@@ -229,6 +241,7 @@ func (w *world) probe() {
 		for n := range w.keys {
 			w.send(partition, &record{op: opProbe, key: keyName(partition, n)})
 		}
+		w.send(partition, &record{op: opProbe, key: keyName(partition, 0), input: len(w.inputs) - 1})
 	}
 	w.awaitCommits()
 }

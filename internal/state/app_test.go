@@ -15,14 +15,14 @@ import (
 
 // app runs one partition in step, with the real recovery, runner and committer.
 type app struct {
-	t         *testing.T
-	log       *changelog
-	member    *core.Member
-	runner    *process.Runner
-	committer *commit.Committer
-	epoch     *commit.Epoch
-	partition *core.Partition
-	offset    int64
+	t                 *testing.T
+	log               *changelog
+	member            *core.Member
+	runner            *process.Runner
+	committer         *commit.Committer
+	epoch             *commit.Epoch
+	partition         *core.Partition
+	offset, eventTime int64
 }
 
 func newApp(
@@ -37,6 +37,7 @@ func newApp(
 	env := log.env()
 	program := &process.Program{
 		Inputs: []process.Input{{Topic: env.Inputs[0], Step: step}}, States: map[string]struct{}{}, Timers: true,
+		EventTime: true,
 		Changelog: &process.Destination{Topic: env.Changelog},
 	}
 	program.Changelog.Limit(process.Limits{Partitions: 1, MaxMessageBytes: 1 << 20})
@@ -50,7 +51,9 @@ func newApp(
 	a.epoch, err = env.Recover(t.Context(), 0, []bool{true}, env.NewCopy(0))
 	require.NoError(t, err)
 	a.epoch.Owned = func() bool { return true }
-	a.partition = a.member.NewPartition(core.Config{Trackers: a.epoch.Trackers, Store: a.epoch.Copy}, start)
+	a.partition = a.member.NewPartition(core.Config{
+		Trackers: a.epoch.Trackers, Store: a.epoch.Copy, Clocks: []core.Clock{{Merged: true, Drives: true}},
+	}, start)
 	a.runner = process.NewRunner(&process.Environment{
 		Program: program, Member: a.member, Clock: log.Now, Contended: func() bool { return false },
 	})
@@ -60,7 +63,7 @@ func newApp(
 func (a *app) handle(order string, key []byte, value string) {
 	record := kafka.Record{Key: key, Value: []byte(value), Offset: a.offset, Timestamp: start.UnixMilli()}
 	task := a.member.NewTask(0, &record)
-	task.Order = []byte(order)
+	task.Order, task.Event = []byte(order), a.eventTime
 	a.offset++
 	a.partition.Account.Charge(int64(task.Size()))
 	a.partition.Deliver(0, []*core.Task{task}, a.offset)

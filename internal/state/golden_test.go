@@ -56,6 +56,10 @@ func TestTheHandlesWriteTheGoldenChangelog(t *testing.T) {
 			ctx.SetTimer("", start.Add(2*time.Minute))
 			return nil
 		}
+		if r.Value == "event timer" {
+			ctx.SetEventTimer("close", start.Add(-time.Hour))
+			return nil
+		}
 		count.Set(ctx, 42)
 		gone.Delete(ctx)
 		session.Set(ctx, "")
@@ -73,6 +77,7 @@ func TestTheHandlesWriteTheGoldenChangelog(t *testing.T) {
 	a.handle("alice", []byte("alice"), "all")
 	a.handle("by-function", []byte("bob"), "timer")
 	a.handle("", nil, "timer")
+	a.handle("alice", []byte("alice"), "event timer")
 	a.commit()
 
 	var text strings.Builder
@@ -154,6 +159,10 @@ func TestTheGoldenChangelogReadsWhole(t *testing.T) {
 		"42 true <nil>", "false <nil>", "false <nil>", "{-1 low} <nil>", "{1 high} <nil>",
 		"bread <nil>", "cheese <nil>",
 	}, seen)
+
+	fired, a.eventTime = nil, start.UnixMilli()
+	a.handle("carol", []byte("carol"), "")
+	require.Equal(t, []string{`"alice" "close" -1h0m0s`}, fired)
 }
 
 var start = time.UnixMilli(1_700_000_000_000)
