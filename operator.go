@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/kafka"
@@ -21,11 +22,18 @@ func (a *App) RetryNow(ctx context.Context, topic string, partition int32, offse
 // GiveUp dead-letters or skips a record that blocks its key, as the failure policy says. If its handler is running, its
 // context is cancelled first, and should it succeed nonetheless, its effect stands.
 func (a *App) GiveUp(ctx context.Context, topic string, partition int32, offset int64) error {
-	if a.config.Program.DeadLetters == nil && a.config.Policy.Action != core.Skip {
+	if !a.canGiveUp() {
 		return errors.New("perkey: the app has nowhere to put a record; set OnFailure to DeadLetter or Skip")
 	}
 	return a.judge(ctx, kafka.TopicPartition{Topic: topic, Partition: partition}, offset, (*core.Partition).GiveUpNow)
 }
+
+func (a *App) canGiveUp() bool {
+	return a.config.Program.DeadLetters != nil || a.config.Policy.Action == core.Skip
+}
+
+// Logger returns the app's logger, which names its group. Whatever acts on the app for an operator should log there.
+func (a *App) Logger() *slog.Logger { return a.config.Kafka.Logger }
 
 func (a *App) judge(
 	ctx context.Context, tp kafka.TopicPartition, offset int64, verdict func(*core.Partition, int32, int64) error,

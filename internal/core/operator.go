@@ -1,6 +1,9 @@
 package core
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // ErrNotBlocking means that a record is not the first unfinished one of its key.
 var ErrNotBlocking = errors.New("that record is not at the front of a key's queue; it may have finished")
@@ -22,7 +25,12 @@ func (p *Partition) RetryNow(input int32, offset int64) error {
 // GiveUpNow dead-letters or skips a key's first record, cancelling a call that is in progress.
 func (p *Partition) GiveUpNow(input int32, offset int64) error {
 	return p.judge(input, offset, func(k *Key) {
-		k.head.Fate, k.head.Cause = GiveUp, errors.Join(errOperator, k.head.Cause)
+		t := k.head
+		if t.Fate = GiveUp; t.Cause == nil {
+			t.Cause = errOperator
+		} else if !errors.Is(t.Cause, errOperator) {
+			t.Cause = fmt.Errorf("%w: %w", errOperator, t.Cause)
+		}
 		p.move(k, ready)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/perkey/perkey/internal/commit"
 	"github.com/perkey/perkey/internal/core"
@@ -20,51 +21,101 @@ const (
 	Standby
 )
 
-// PartitionStatus describes one partition number. Its core.Status is set only while it is running.
+// State is where a member is in its life.
+type State uint8
+
+// The states. A member has Started once it has joined its group.
+const (
+	Starting State = iota
+	Started
+	Stopping
+	Stopped
+)
+
+// PartitionStatus describes one partition number. Its core.Status and its Logs are set only while it is running.
 type PartitionStatus struct {
 	Number int32
 	Phase  Phase
 	// Restored and RestoreEnd are offsets in the changelog.
 	Restored, RestoreEnd int64
 	core.Status
+	// Logs has an entry for each of the Inputs.
+	Logs []LogStatus
+}
+
+// LogStatus is what the brokers have of an input's partition. SeenAt is zero if they have not yet told its end.
+type LogStatus struct {
+	Committed, End int64
+	SeenAt         time.Time
 }
 
 // Status describes a member.
 type Status struct {
-	Partitions                                    []PartitionStatus
+	State      State
+	ID         string
+	Partitions []PartitionStatus
+	core.Ranking
 	Finished, Failures, GivenUp, Vanished, Losses int64
+	Filtered, Superseded, FailedCommits           int64
+	Calls, Commits                                core.Histogram
 	Bytes                                         int64
-	BreakerOpen                                   bool
+	Paused, BreakerOpen                           bool
 	Trouble                                       commit.Trouble
+}
+
+// State waits for nothing. It also returns the member's ID in its group, while it has one.
+func (m *Member) State() (state State, id string) {
+	var client kafka.Client
+	m.locked(func() {
+		if client = m.env.Client; m.life != nil && m.life.Err() != nil {
+			state = Stopped
+		} else if m.stopping {
+			state = Stopping
+		}
+	})
+	if client != nil && state != Stopped {
+		id = client.Generation().Member
+	}
+	if state == Starting && id != "" {
+		state = Started
+	}
+	return state, id
 }
 
 // Status may be called at any time. It fails only if ctx ends.
 func (m *Member) Status(ctx context.Context) (Status, error) {
 	var s Status
-	var answers []<-chan core.Status
+	var terms []*term
 	m.locked(func() {
 		for _, o := range m.owners {
 			if o.role == nil || o.role.mode == unused {
 				continue
 			}
-			p, answer := PartitionStatus{Number: o.number}, (<-chan core.Status)(nil)
+			p := PartitionStatus{Number: o.number}
 			if o.copy != nil {
 				p.Restored, p.RestoreEnd, _ = o.copy.Progress()
 			}
-			if t := o.term; t != nil {
-				p.Phase, answer = Running, ask(t, t.core.Status)
+			if o.term != nil {
+				p.Phase = Running
 			} else if o.role.mode == standby {
 				p.Phase = Standby
 			}
-			s.Partitions, answers = append(s.Partitions, p), append(answers, answer)
+			s.Partitions, terms = append(s.Partitions, p), append(terms, o.term)
 		}
 	})
+	answers := make([]<-chan PartitionStatus, len(terms))
+	for i, t := range terms {
+		if p := s.Partitions[i]; t != nil {
+			answers[i] = ask(t, func() PartitionStatus { return t.status(p) })
+		}
+	}
 	for i, answer := range answers {
 		if answer == nil {
 			continue
 		}
 		select {
-		case s.Partitions[i].Status = <-answer:
+		case s.Partitions[i] = <-answer:
+			s.Merge(s.Partitions[i].Ranking)
 		case <-m.life.Done():
 		case <-ctx.Done():
 			return Status{}, ctx.Err()
@@ -72,10 +123,25 @@ func (m *Member) Status(ctx context.Context) (Status, error) {
 	}
 	slices.SortFunc(s.Partitions, func(a, b PartitionStatus) int { return cmp.Compare(a.Number, b.Number) })
 	counts := &m.shared.Counts
+	s.State, s.ID = m.State()
 	s.Finished, s.Failures, s.GivenUp = counts.Finished.Load(), counts.Failures.Load(), counts.GivenUp.Load()
 	s.Vanished, s.Losses = counts.Vanished.Load(), m.env.Health.Losses.Load()
+	s.Filtered, s.Superseded = counts.Filtered.Load(), counts.Superseded.Load()
+	s.Calls = m.shared.Latency.Histogram()
+	s.Paused = m.shared.Limits.Paused()
 	s.Bytes, s.BreakerOpen, s.Trouble = m.shared.Bytes(), m.shared.Breaker.Open(), m.trouble()
 	return s, nil
+}
+
+// status runs on the partition actor, so that no commit it reports is ahead of the watermark.
+func (t *term) status(p PartitionStatus) PartitionStatus {
+	p.Status = t.core.Status()
+	for _, in := range p.Inputs {
+		tp := t.input(in.Input)
+		log := LogStatus{Committed: t.starts[tp], End: in.End}
+		p.Logs = append(p.Logs, log)
+	}
+	return p
 }
 
 // trouble returns what has kept the member from the brokers for longest, with a nil Err if nothing has.

@@ -1,0 +1,125 @@
+package monitor
+
+import (
+	"embed"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"path"
+	"time"
+
+	"github.com/perkey/perkey"
+)
+
+//go:embed dashboard
+var dashboard embed.FS
+
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'"
+
+type handler struct {
+	app        *perkey.App
+	cache      *cache
+	authorize  Authorizer
+	redactor   *redactor // nil shows keys and errors
+	stuckAfter time.Duration
+	strict     bool
+	routes     map[string]route
+}
+
+type route struct {
+	method string
+	http.Handler
+}
+
+// Handler returns the handler for an app, which need not be running. It looks only at the last element of a path, so it
+// can be mounted under any prefix that ends in a slash, stripped or not:
+//
+//	/          the dashboard
+//	/livez     fails once the app has stopped
+//	/readyz    fails unless the app is running
+//	/status    the status as JSON
+//	/metrics   Prometheus metrics
+//
+// The dashboard and the status show keys and errors to whoever can reach them, unless [Redact] is set.
+func Handler(app *perkey.App, options ...Option) http.Handler {
+	h := &handler{app: app, cache: newCache(app.Status), stuckAfter: 30 * time.Second}
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(h)
+		}
+	}
+	h.routes = map[string]route{
+		"":        {http.MethodGet, asset("index.html")},
+		"livez":   {http.MethodGet, http.HandlerFunc(h.live)},
+		"readyz":  {http.MethodGet, http.HandlerFunc(h.ready)},
+		"status":  {http.MethodGet, http.HandlerFunc(h.status)},
+		"metrics": {http.MethodGet, h.metrics()},
+	}
+	files, _ := dashboard.ReadDir("dashboard") // go:embed has seen to it that the directory exists
+	for _, file := range files {
+		h.routes[file.Name()] = route{http.MethodGet, asset(file.Name())}
+	}
+	sameOrigin := http.NewCrossOriginProtection()
+	for _, action := range []Action{Retry, GiveUp, Pause, Resume} {
+		h.routes[string(action)] = route{http.MethodPost, sameOrigin.Handler(h.action(action))}
+	}
+	return h
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+
+	_, name := path.Split(r.URL.Path)
+	switch route, found := h.routes[name]; {
+	case !found:
+		http.Error(w, "no such page; the dashboard's path ends in a slash", http.StatusNotFound)
+	case r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
+		header.Set("Allow", route.method)
+		http.Error(w, "use "+route.method, http.StatusMethodNotAllowed)
+	case name != "" || !addSlash(w, r):
+		route.ServeHTTP(w, r)
+	}
+}
+
+// addSlash redirects if a stripped prefix hides that the browser's path has no final slash: the dashboard's links are
+// relative. So is the redirect, since a proxy may have stripped more.
+func addSlash(w http.ResponseWriter, r *http.Request) bool {
+	original, err := url.ParseRequestURI(r.RequestURI)
+	if err != nil {
+		return false
+	}
+	_, last := path.Split(original.EscapedPath())
+	if last != "" {
+		w.Header().Set("Location", "./"+last+"/")
+		w.WriteHeader(http.StatusFound)
+	}
+	return last != ""
+}
+
+// asset names the type itself, since the system's table can be wrong and a browser then refuses a script.
+func asset(name string) http.Handler {
+	contentType := map[string]string{
+		".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml",
+	}[path.Ext(name)]
+	content, _ := dashboard.ReadFile("dashboard/" + name)
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", contentType+"; charset=utf-8")
+		_, _ = w.Write(content)
+	})
+}
+
+func (h *handler) status(w http.ResponseWriter, r *http.Request) {
+	s, err := h.cache.get(r.Context())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(h.document(s)) // it fails only if the client has gone
+}

@@ -1,0 +1,83 @@
+package monitor
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/perkey/perkey"
+)
+
+// maxProblems bounds a report in which every partition has the same one.
+const maxProblems = 20
+
+// live does not wait for a status to decide: a member that is only slow to answer must not be restarted.
+func (h *handler) live(w http.ResponseWriter, r *http.Request) {
+	state := h.app.State()
+	answer(w, state != perkey.AppStopped, state, h.probe(r))
+}
+
+func (h *handler) ready(w http.ResponseWriter, r *http.Request) {
+	state, problems := h.app.State(), h.probe(r)
+	answer(w, state == perkey.AppRunning && (!h.strict || len(problems) == 0), state, problems)
+}
+
+// probe returns the problems within the second that Kubernetes allows a probe by default.
+func (h *handler) probe(r *http.Request) []string {
+	s, err := h.cache.within(r.Context(), probeTimeout)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	return h.problems(s.Status)
+}
+
+func answer(w http.ResponseWriter, pass bool, state perkey.State, problems []string) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	if !pass {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	_, _ = io.WriteString(w, strings.Join(append([]string{string(state)}, problems...), "\n")+"\n")
+}
+
+// stuck tells a record that is in trouble from one that only waits its turn behind a backlog or a pause.
+func (h *handler) stuck(b *perkey.Blocker) bool {
+	return b != nil && (b.Held || b.FailedAttempts > 0 && b.Age >= h.stuckAfter || b.Running && b.RunningFor >= h.stuckAfter)
+}
+
+// problems names records by their offsets and never by their keys, since a probe's answer ends up in others' logs.
+func (h *handler) problems(s perkey.Status) (problems []string) {
+	if s.Trouble != nil {
+		problems = append(problems, "brokers: "+h.redactor.error(s.Trouble))
+	}
+	if s.BreakerOpen {
+		problems = append(problems, "the breaker is open: all keys wait until a probe succeeds")
+	}
+	if s.Paused {
+		problems = append(problems, "paused: no handler starts until the member is resumed")
+	}
+	for _, p := range s.Partitions {
+		if p.Phase == perkey.Restoring {
+			problems = append(problems, fmt.Sprintf("partition %d is restoring", p.Partition))
+		}
+		for _, in := range p.Inputs {
+			if h.stuck(in.Blocker) {
+				problems = append(problems, h.describeStuck(p.Partition, in))
+			}
+		}
+	}
+	if more := len(problems) - maxProblems; more > 0 {
+		problems = append(problems[:maxProblems], fmt.Sprintf("and %d more", more))
+	}
+	return problems
+}
+
+func (h *handler) describeStuck(partition int32, in perkey.InputStatus) string {
+	b := in.Blocker
+	text := fmt.Sprintf("stuck: offset %d of %s/%d, for %v", b.Offset, in.Topic, partition, b.Age.Round(time.Second))
+	if b.LastError == nil {
+		return text + ": its handler has not returned"
+	}
+	return fmt.Sprintf("%s, at attempt %d: %s", text, b.FailedAttempts, h.redactor.error(b.LastError))
+}

@@ -1,0 +1,39 @@
+package monitor
+
+import (
+	"net/http"
+	"time"
+)
+
+// Option configures a [Handler].
+type Option struct{ apply func(*handler) }
+
+// Action is something that an operator can do. Its value is the last element of the path to POST to.
+type Action string
+
+// The actions. Retry and GiveUp take the form values topic, partition and offset.
+const (
+	Retry  Action = "retry"
+	GiveUp Action = "give-up"
+	Pause  Action = "pause"
+	Resume Action = "resume"
+)
+
+// Authorizer decides whether a request may take an action. It returns who asks, for the log, or an error to refuse.
+type Authorizer func(r *http.Request, action Action) (operator string, err error)
+
+// Actions turns the operator's actions on. Without it, the handler changes nothing.
+func Actions(authorize Authorizer) Option {
+	return Option{func(h *handler) { h.authorize = authorize }}
+}
+
+// Redact hides the text of errors, and shows each key as a pseudonym that lasts as long as the handler.
+func Redact() Option { return Option{func(h *handler) { h.redactor = newRedactor() }} }
+
+// StuckAfter sets how old a record that holds a watermark must be to be reported as stuck, if it has not failed for
+// good. The default is 30 s.
+func StuckAfter(d time.Duration) Option { return Option{func(h *handler) { h.stuckAfter = d }} }
+
+// StrictReadiness fails the readiness probe while it has any problem to report, such as a stuck key, a broker outage or
+// state that is being restored. By default those are reported, and the probe passes.
+func StrictReadiness() Option { return Option{func(h *handler) { h.strict = true }} }
