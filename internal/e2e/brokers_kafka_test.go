@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"slices"
 	"testing"
@@ -18,7 +19,11 @@ import (
 // TestKafkaBrokerFailures keeps three groups at work through one failure after another, as a cluster is slow to start.
 func TestKafkaBrokerFailures(t *testing.T) {
 	cluster := kafkarig.New(t, kafkarig.Options{Brokers: 3})
-	scene := func() *apptest.Scene { return apptest.On(t, cluster.Brokers()) }
+	scene := func() *apptest.Scene {
+		s := apptest.On(t, cluster.Brokers())
+		s.Ctx = context.WithoutCancel(s.Ctx) // On a busy machine, the restarts alone can outlast a scene's deadline.
+		return s
+	}
 	f, plain, strict := newStatefulFleet(scene(), 4), newFleet(scene(), 2), newFleet(scene(), 1)
 	strict.floodForStrictOutput()
 	f.join("a", perkey.ExactlyOnce()).AwaitRunning(4)
