@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -23,6 +24,11 @@ func (a App) Changelog() string { return a.Prefix + "-changelog" }
 
 // Replays names the input through which the app takes dead letters back.
 func (a App) Replays() string { return a.Prefix + "-replay" }
+
+// OwnsInput reports whether an input is one that the app itself creates: its replays, or a channel.
+func (a App) OwnsInput(topic string) bool {
+	return topic == a.Replays() || strings.HasPrefix(topic, a.Prefix+"-channel-")
+}
 
 func (a App) positions() string { return a.Prefix + "-positions" }
 

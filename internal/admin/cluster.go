@@ -65,6 +65,15 @@ func Connect(ctx context.Context, config kafka.Config, timeout time.Duration) (*
 	return c, nil
 }
 
+// TopicNames lists the cluster's topics.
+func (c *Cluster) TopicNames(ctx context.Context) ([]string, error) {
+	topics, err := c.Admin.ListTopics(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing topics: %w", err)
+	}
+	return topics.Names(), nil
+}
+
 // Close ends the connection.
 func (c *Cluster) Close() {
 	c.client.Close()

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,16 +48,15 @@ func (a App) members(ctx context.Context) (state string, members []Member, err e
 			}
 		}
 	}
-	if classic.Err == nil && classic.State != stateAbsent {
+	if len(members) > 0 {
 		return classic.State, members, nil
 	}
 
-	// The classic request takes a group of KIP-848 for absent. A broker that cannot describe such groups has none.
+	// The classic request takes a group of KIP-848 for absent or empty. A broker too old to be asked has none.
 	described, err := a.Admin.DescribeConsumerGroups(ctx, a.Group)
 	modern := described[a.Group]
-	if ctx.Err() != nil || err != nil || errors.Is(modern.Err, kerr.GroupIDNotFound) ||
-		errors.Is(modern.Err, kerr.UnsupportedVersion) {
-		return stateAbsent, nil, ctx.Err()
+	if err != nil || errors.Is(modern.Err, kerr.GroupIDNotFound) || errors.Is(modern.Err, kerr.UnsupportedVersion) {
+		return cmp.Or(classic.State, stateAbsent), nil, ctx.Err()
 	} else if modern.Err != nil {
 		return "", nil, fmt.Errorf("describing group %q: %w", a.Group, modern.Err)
 	}

@@ -23,7 +23,7 @@ type Reset struct {
 	// Time, if set, means the first record from then on. Otherwise Offset holds.
 	Time   time.Time
 	Offset int64
-	// Topics and Partitions narrow the reset. By default it covers every input but the app's replays.
+	// Topics and Partitions narrow the reset. By default it covers every input but the app's own.
 	Topics     []string
 	Partitions []int32
 	// An app with state needs one of these.
@@ -60,7 +60,7 @@ func (a App) Reset(ctx context.Context, r Reset) (ResetReport, error) {
 		return report, err
 	}
 	if len(r.Topics) == 0 {
-		r.Topics = slices.DeleteFunc(old.Topics(), func(topic string) bool { return topic == a.Replays() })
+		r.Topics = slices.DeleteFunc(old.Topics(), a.OwnsInput)
 	}
 	if len(r.Topics) == 0 {
 		return report, fmt.Errorf("%w, or name its inputs with --topic", a.unknownGroup())

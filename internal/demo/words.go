@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// MaxWordBytes keeps a file with no white space from filling the memory.
-	MaxWordBytes = 64 << 20
+	// maxWordBytes keeps a file with no white space from filling the memory.
+	maxWordBytes = 64 << 20
 	// maxKeyBytes is the longest word that is its own key.
 	maxKeyBytes = 1 << 10
 )
@@ -42,8 +42,9 @@ func eachWord(file io.Reader, visit func([]byte) error) error {
 			} else if r == '\n' {
 				line++
 			}
-		case len(word)+size > MaxWordBytes:
-			return &recordfile.Error{Line: line, Cause: fmt.Errorf("a word is longer than %d MiB; is this a text?", MaxWordBytes>>20)}
+		case len(word)+size > maxWordBytes:
+			cause := fmt.Errorf("a word is longer than %d MiB; is this a text?", maxWordBytes>>20)
+			return &recordfile.Error{Line: line, Cause: cause}
 		case r == utf8.RuneError && size == 1:
 			_ = text.UnreadRune() // neither can fail right after ReadRune
 			invalid, _ := text.ReadByte()

@@ -21,6 +21,8 @@ type table struct {
 	names      []string
 	delimiter  rune
 	key, value int
+	// spaced says that the header has a space after a delimiter, so those in rows are no part of a cell.
+	spaced bool
 }
 
 func readCSV(lines *lineReader, o Options, emit emitter) error {
@@ -31,6 +33,7 @@ func readCSV(lines *lineReader, o Options, emit emitter) error {
 	source, before := &rowSource{lines: lines}, lines.number
 	rows := csv.NewReader(source)
 	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = t.delimiter, -1, true
+	rows.TrimLeadingSpace = t.spaced
 	for {
 		source.rowBytes = 0
 		row, err := rows.Read()
@@ -59,10 +62,16 @@ func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
 func columnName(cell string) string { return strings.ToLower(strings.TrimSpace(cell)) }
 
+// precedesHeader reports whether a line is a blank row, or Excel's note of the delimiter.
+func precedesHeader(line []byte) bool {
+	rest := string(bytes.Trim(line, delimiters+` "`))
+	return rest == "" || rest == "sep="
+}
+
 // readHeader returns nil for an empty file. The delimiter is the one under which the header has the key's column.
 func readHeader(lines *lineReader, o Options) (*table, error) {
 	var header []byte
-	for len(bytes.Trim(header, delimiters+` "`)) == 0 || len(header) == len("sep=;") && bytes.HasPrefix(header, []byte("sep=")) {
+	for precedesHeader(header) {
 		var err error
 		if header, err = lines.next(); errors.Is(err, io.EOF) {
 			return nil, nil
@@ -71,10 +80,11 @@ func readHeader(lines *lineReader, o Options) (*table, error) {
 		}
 	}
 	for _, delimiter := range delimiters {
-		reader := csv.NewReader(bytes.NewReader(header))
-		reader.Comma = delimiter
-		names, _ := reader.Read() // under the wrong delimiter, quotes are out of place
 		t := &table{Options: o, delimiter: delimiter}
+		t.spaced = delimiter != '\t' && bytes.Contains(header, []byte{byte(delimiter), ' '})
+		reader := csv.NewReader(bytes.NewReader(header))
+		reader.Comma, reader.TrimLeadingSpace = delimiter, t.spaced
+		names, _ := reader.Read() // under the wrong delimiter, quotes are out of place
 		for _, name := range names {
 			t.names = append(t.names, columnName(name))
 		}

@@ -46,6 +46,7 @@ func TestCSVGivesTheSameRecordsHoweverItIsSaved(t *testing.T) {
 	variants := saved(t, "customer,note\nzoë,\"a, b\"\nbob,\"x\ny\"\n")
 	variants["semicolons"] = "customer;note\nzoë;a, b\nbob;\"x\ny\"\n"
 	variants["Excel's hint"] = "sep=;\n" + variants["semicolons"]
+	variants["spaced"] = "customer, note\nzoë, \"a, b\"\nbob, \"x\ny\"\n"
 	variants["tabs"] = "customer\tnote\nzoë\ta, b\nbob\t\"x\ny\"\n"
 	variants["letter case and spaces"] = "Customer , NOTE\nzoë ,\"a, b\"\nbob,\"x\ny\"\n"
 	variants["empty rows and columns"] = ",,\ncustomer,note,\nzoë,\"a, b\",\n,,\nbob,\"x\ny\",\n"

@@ -61,16 +61,20 @@ func (r *run) readLayout(ctx context.Context) (err error) {
 }
 
 func (r *run) readInputs(ctx context.Context) error {
-	names := slices.Concat(r.commits.Topics(), r.options.Inputs, []string{r.Replays()})
+	// The app's own inputs have no commits until something has been sent to them.
+	own, err := r.TopicNames(ctx)
+	if err != nil {
+		return err
+	}
+	own = slices.DeleteFunc(own, func(name string) bool { return !r.OwnsInput(name) })
+	names := slices.Concat(r.commits.Topics(), r.options.Inputs, own)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		topic, err := r.Topic(ctx, name)
 		switch {
-		case name == r.Replays() && errors.Is(err, admin.ErrNotFound):
-			continue
 		case err != nil:
 			return err
-		case name == r.Replays(): // the app's own, which grows with the changelog
+		case r.OwnsInput(name): // it grows with the changelog
 		case r.report.To != 0 && topic.Partitions != r.report.To:
 			return admin.Refuse("input %q has %d partitions but input %q has %d; give all inputs the same number first",
 				r.report.Inputs[0], r.report.To, name, topic.Partitions)
@@ -138,7 +142,7 @@ func (r *run) eachUnfinished(ctx context.Context, tp kafka.TopicPartition, visit
 
 // checkPartitioner looks at a new partition, where all records were placed by the new layout.
 func (r *run) checkPartitioner(ctx context.Context, tp kafka.TopicPartition) error {
-	if tp.Topic == r.Replays() {
+	if r.OwnsInput(tp.Topic) {
 		return nil
 	}
 	seen := 0

@@ -105,3 +105,27 @@ func TestAKeyWithTwoStatesMovesOnlyByChoice(t *testing.T) {
 	s.Send("", split...)
 	require.Equal(t, each(split, "1", "2", "1", "3"), s.Process(counter{Ring: true}, 4*len(split)))
 }
+
+func TestNewPartitionsStartAtTheEarliestStreamTime(t *testing.T) {
+	t.Parallel()
+	s, all := admintest.New(t, admintest.Embedded(t), 2), keys(12)
+	s.Send("", all...)
+	s.Process(counter{}, len(all))
+	commits, err := s.StableCommits(t.Context())
+	require.NoError(t, err)
+	for tp, c := range commits {
+		c.Position.StreamTime = 2000 - 1000*int64(tp.Partition)
+	}
+	require.NoError(t, s.Commit(t.Context(), commits))
+	require.NoError(t, s.Grow(t.Context(), s.In, 4))
+	_, err = Run(t.Context(), s.App, Options{Execute: true})
+	require.NoError(t, err)
+
+	commits, err = s.StableCommits(t.Context())
+	require.NoError(t, err)
+	times := map[int32]int64{}
+	for tp, c := range commits {
+		times[tp.Partition] = c.Position.GetStreamTime()
+	}
+	require.Equal(t, map[int32]int64{0: 2000, 1: 1000, 2: 1000, 3: 1000}, times)
+}

@@ -54,7 +54,7 @@ type run struct {
 	writer      *admin.Writer
 
 	commits   admin.Commits
-	inputs    []kafka.Topic // with the app's replays, if it takes any
+	inputs    []kafka.Topic // with the app's own
 	changelog kafka.Topic
 	survey
 }
@@ -169,11 +169,23 @@ func (r *run) releaseApp(ctx context.Context) error {
 					return err
 				}
 				c.Position = admin.PositionAt(input, start)
+				c.Position.StreamTime = r.streamTime(input.Name)
 			}
 			commits[tp] = c.WithChangelog(&storedpb.Changelog{End: end, Partitions: r.report.To})
 		}
 	}
 	return r.change(r.Commit(ctx, commits))
+}
+
+// streamTime is where a new partition's event time starts: at the earliest of the old ones', so that no record becomes
+// late by moving, and none that was late everywhere stops being so.
+func (r *run) streamTime(input string) (earliest int64) {
+	for tp, c := range r.commits {
+		if at := c.Position.GetStreamTime(); tp.Topic == input && at != 0 && (earliest == 0 || at < earliest) {
+			earliest = at
+		}
+	}
+	return earliest
 }
 
 // change takes the outcome of a step that changes the cluster.

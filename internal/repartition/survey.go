@@ -58,7 +58,7 @@ func (r *run) surveyState(ctx context.Context) error {
 			}
 			leaving[string(key)] = number
 			r.leavingBytes[number] += entry.size
-			if r.report.Entries++; state.Kind(name[0]) == state.Timer {
+			if r.report.Entries++; isTimer(name) {
 				r.report.Timers++
 			}
 		}
@@ -96,10 +96,15 @@ func (r *run) unsettled(ctx context.Context, tp kafka.TopicPartition) (_ map[str
 	return live, named, err
 }
 
+func isTimer(name []byte) bool {
+	_, is := state.TimerName(string(name))
+	return is
+}
+
 func setByAnotherKey(record kafka.Record) bool {
 	_, name, _ := state.SplitChangelogKey(record.Key)
 	cell, err := state.DecodeCell(record.Value)
-	if err != nil || state.Kind(name[0]) != state.Timer {
+	if err != nil || !isTimer(name) {
 		return false
 	}
 	var timer storedpb.Timer
