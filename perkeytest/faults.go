@@ -1,0 +1,69 @@
+package perkeytest
+
+import (
+	"slices"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// Fail makes the next calls of processors fail, one for each error. A call runs to its end first, so the test also shows
+// that it leaves no effect. A nil error spares its call.
+func (k *Kit) Fail(errs ...error) { k.injected = append(k.injected, errs...) }
+
+type saboteur struct{ kit *Kit }
+
+func (s saboteur) Execute(c process.Context) error {
+	var injected error
+	if k := s.kit; len(k.injected) > 0 {
+		injected, k.injected = k.injected[0], k.injected[1:]
+	}
+	if err := c.RunHere(); injected == nil {
+		return err
+	}
+	return injected
+}
+
+// Failures returns the error of every attempt that has failed, in order. Each is in the test's log too.
+func (k *Kit) Failures() []error { return slices.Clone(k.failures) }
+
+// Err returns the error with which App.Run would have returned, or nil. An app that has stopped does nothing until a
+// Restart, and fails the test unless Err was called.
+func (k *Kit) Err() error {
+	k.errSeen = k.err != nil
+	return k.err
+}
+
+func (k *Kit) notice(e core.Event) {
+	if e.Kind == core.Stopped || e.Kind == core.StoreFailed {
+		k.err = e.Err
+	}
+}
+
+// Restart drops all that is not committed, and starts the app again from its stored positions. It does not run it.
+func (k *Kit) Restart() {
+	k.t.Helper()
+	if !k.errSeen {
+		k.must(k.err)
+	}
+	k.stop()
+	k.err, k.errSeen = nil, false
+	k.start()
+}
+
+// Crash lets the app handle what has been written, kills it at the worst moment of the commit, and restarts it. Under
+// ExactlyOnce nothing of that commit is left. Otherwise its outputs and state are written and its positions are not, so
+// the next Run repeats them.
+func (k *Kit) Crash() {
+	k.t.Helper()
+	k.exhaust(func() bool { return k.step(false) })
+	for _, p := range k.partitions {
+		if p.cut == nil {
+			p.takeCut()
+		}
+		if p.cut != nil && !k.config.Settings.ExactlyOnce {
+			p.writeEffects()
+		}
+	}
+	k.Restart()
+}

@@ -1,0 +1,224 @@
+package perkeytest
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/perkey/perkey"
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/engine"
+	"github.com/perkey/perkey/internal/process"
+	"github.com/perkey/perkey/persistence"
+)
+
+// maxMessageBytes is a broker's default.
+const maxMessageBytes = 1048588
+
+// Config describes a kit's surroundings. Each field has a default.
+type Config struct {
+	// Partitions is the partition count of every topic. The default is 1.
+	Partitions int32
+	// Start is the clock's first time. The default is 2026-01-01 00:00 UTC.
+	Start time.Time
+	// Seed, unless zero, shuffles all that production leaves to chance: how much is read at once, which key runs first,
+	// and when a commit comes. The same seed gives the same run.
+	Seed uint64
+}
+
+// Kit is one member of an app, which owns every partition, with its topics and its clock. Use it from the test's own
+// goroutine. Its methods fail the test if they are misused.
+type Kit struct {
+	t      testing.TB
+	app    *perkey.App
+	config *engine.Config
+	now    time.Time
+	random *rand.Rand // nil without a seed
+
+	logs        map[string]*log
+	written     int // records that the test wrote
+	partitions  []*partition
+	environment *process.Environment
+	runner      *process.Runner
+
+	injected, failures []error
+	err                error
+	errSeen            bool
+}
+
+// New is Config.New with the defaults.
+func New(t testing.TB, options ...perkey.Option) *Kit {
+	t.Helper()
+	return Config{}.New(t, options...)
+}
+
+// New returns a kit for the app that perkey.New makes of the options, in the group "test". Options about brokers and
+// stores are checked, and not used.
+func (c Config) New(t testing.TB, options ...perkey.Option) *Kit {
+	t.Helper()
+	if c.Partitions < 0 {
+		t.Fatalf("perkeytest: Partitions is %d, but must not be negative", c.Partitions)
+	}
+	k := &Kit{t: t, now: c.Start, logs: map[string]*log{}}
+	if c.Start.IsZero() {
+		k.now = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+	}
+	if c.Seed != 0 {
+		k.random = rand.New(rand.NewPCG(c.Seed, 0))
+	}
+	capture := perkey.Extend(func(config *engine.Config) error {
+		k.config = config
+		return nil
+	})
+	var err error
+	options = slices.Concat([]perkey.Option{perkey.Brokers("unused.invalid:9092")}, options, []perkey.Option{capture})
+	if k.app, err = perkey.New("test", options...); err != nil {
+		t.Fatal(err)
+	}
+	k.lay(cmp.Or(c.Partitions, 1))
+	k.start()
+	t.Cleanup(func() {
+		if k.stop(); k.err != nil && !k.errSeen {
+			t.Errorf("perkeytest: the app stopped: %v", k.err)
+		}
+	})
+	return k
+}
+
+// lay makes what outlives a restart.
+func (k *Kit) lay(partitions int32) {
+	settings := k.config.Settings
+	for _, name := range slices.Concat(settings.Inputs, settings.Outputs, settings.Tables) {
+		k.logs[name] = newLog(partitions)
+	}
+	for _, destination := range k.config.Program.Destinations() {
+		destination.Limit(process.Limits{Partitions: partitions, MaxMessageBytes: maxMessageBytes})
+	}
+	for number := range partitions {
+		store, err := persistence.Memory().Open("kit")
+		k.must(err)
+		k.partitions = append(k.partitions, &partition{
+			kit: k, number: number, store: store, entries: map[address][]byte{},
+			positions: make([]string, len(settings.Inputs)),
+		})
+	}
+}
+
+func (k *Kit) start() {
+	c := k.config
+	var breaker *core.Breaker
+	if c.BreakerThreshold > 0 {
+		breaker = core.NewBreaker(c.BreakerThreshold, c.BreakerProbe, func(bool) {})
+	}
+	k.environment = &process.Environment{
+		Program: c.Program, Member: core.NewMember(c.Budget, c.Concurrency, c.Policy, breaker), Clock: k.Now,
+		Contended: func() bool { return false }, Executor: saboteur{k},
+		CloseFailed: func(err error) { k.t.Logf("perkeytest: a processor's Close failed: %v", err) },
+	}
+	k.runner = process.NewRunner(k.environment)
+	k.SetLimits(k.app.Limits())
+	for _, p := range k.partitions {
+		p.start()
+	}
+}
+
+func (k *Kit) stop() {
+	for _, p := range k.partitions {
+		p.stop()
+	}
+}
+
+func (k *Kit) must(err error) {
+	if err != nil {
+		k.t.Helper()
+		k.t.Fatalf("perkeytest: %v", err)
+	}
+}
+
+// SetLimits is App.SetLimits. The kit runs one handler at a time, so only the rates matter.
+func (k *Kit) SetLimits(limits perkey.Limits) {
+	k.t.Helper()
+	k.must(k.app.SetLimits(limits))
+	k.environment.Member.Limits.SetRate(limits.Rate)
+	k.environment.Member.Limits.SetKeyRate(limits.KeyRate)
+}
+
+// Now returns the fake clock's time, which is also what a processor's Context.Now returns.
+func (k *Kit) Now() time.Time { return k.now }
+
+// Advance moves the clock on, and stops at each moment at which something is due to let the app do it: timers, expiry,
+// retries, batches that wait and rate limits. Event time moves only with records.
+func (k *Kit) Advance(d time.Duration) {
+	k.t.Helper()
+	if d < 0 {
+		k.t.Fatalf("perkeytest: the clock cannot advance by %v", d)
+	}
+	end := k.now.Add(d)
+	for k.Run(); k.now.Before(end); k.Run() {
+		step := end.Sub(k.now)
+		for _, p := range k.partitions {
+			if wait, needed := p.core.Deadline(); needed && k.err == nil {
+				step = min(step, cmp.Or(wait, time.Millisecond))
+			}
+		}
+		k.now = k.now.Add(step)
+	}
+}
+
+// Run lets the app do and commit all that it can without time passing.
+func (k *Kit) Run() {
+	k.t.Helper()
+	k.exhaust(k.Step)
+}
+
+func (k *Kit) exhaust(step func() bool) {
+	k.t.Helper()
+	limit := 1_000_000 + 100*k.written
+	for steps := 0; step(); steps++ {
+		if steps == limit {
+			k.t.Fatalf("perkeytest: the app is still busy after %d steps; does a record or a timer go round for ever?", steps)
+		}
+	}
+}
+
+// Step does one thing, such as a read, a few calls for one key or a commit, and reports whether there was any to do.
+// With a Seed and Restart, it tests a restart at any point.
+func (k *Kit) Step() bool { return k.step(true) }
+
+func (k *Kit) step(commits bool) bool {
+	var moves []move
+	for _, p := range k.partitions {
+		moves = p.appendMoves(moves, commits)
+	}
+	switch {
+	case len(moves) == 0 || k.err != nil:
+		return false
+	case k.random != nil:
+		moves[k.choose(len(moves))].do()
+	default:
+		slices.MinFunc(moves, func(a, b move) int { return cmp.Compare(a.stage, b.stage) }).do()
+	}
+	return true
+}
+
+// choose returns a number below n: zero without a seed.
+func (k *Kit) choose(n int) int {
+	if k.random == nil {
+		return 0
+	}
+	return k.random.IntN(n)
+}
+
+// Entries returns the committed state and timers of every key, as they are stored. Use it to check that an app leaves
+// nothing behind, and [State] to read a value.
+func (k *Kit) Entries() (entries []persistence.Write) {
+	for _, p := range k.partitions {
+		for _, at := range slices.SortedFunc(maps.Keys(p.entries), address.compare) {
+			entries = append(entries, persistence.Write{Key: at.key, Name: at.name, Value: slices.Clone(p.entries[at])})
+		}
+	}
+	return entries
+}
