@@ -34,6 +34,8 @@ type Run struct {
 	// with neither.
 	Err error
 	Due []state.Wake
+	// Began is when the key actor took the run up, in Unix nanoseconds. It is zero while the run waits for a goroutine.
+	Began atomic.Int64
 	// Elapsed is how long the key actor took.
 	Elapsed time.Duration
 
@@ -73,5 +75,6 @@ func (r *Run) reset() {
 	clear(r.Tasks)
 	r.Partition, r.Key, r.Tasks, r.Probe, r.Err, r.Due, r.accepted = nil, nil, r.Tasks[:0], false, nil, nil, 0
 	r.Batch, r.Elapsed, r.verdict = false, 0, nil
+	r.Began.Store(0)
 	r.progress.Store(0)
 }

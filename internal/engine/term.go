@@ -41,6 +41,8 @@ type term struct {
 	cutting sync.Mutex
 	// listed says that the commit loop will ask for a cut. The others say that the poller waits for room.
 	listed, throttled, paused atomic.Bool
+	// committed holds each input's offset in the last commit, and is nil before the first.
+	committed atomic.Pointer[[]int64]
 	// exempt is the input that is read although the term is paused, or core.NoInput.
 	exempt atomic.Int32
 

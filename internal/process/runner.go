@@ -47,6 +47,7 @@ func (r *Runner) Execute(ctx context.Context, run *core.Run) {
 func (s *scope) work(ctx context.Context) {
 	run, member, effects := s.run, s.Member, 0
 	began := s.Clock()
+	run.Began.Store(began.UnixNano())
 	defer func() { run.Elapsed = s.Clock().Sub(began) }()
 	for i, t := range run.Tasks {
 		if member.Clogged() || member.Breaker.Open() && !run.Probe || effects > maxRunEffects ||
