@@ -70,6 +70,9 @@ func (a App) members(ctx context.Context) (state string, members []Member, err e
 }
 
 func (m *Member) own(topic string, partitions []int32) {
+	if topic == "" { // under KIP-848, the embedded broker gives only an ID
+		return
+	}
 	for _, p := range partitions {
 		m.owns = append(m.owns, kafka.TopicPartition{Topic: topic, Partition: p})
 	}

@@ -119,7 +119,9 @@ func aLiveGroupOfKIP848IsRefused(t *testing.T, brokers []string) {
 	s.Await(s.Out, 1)
 	sh.fails(exitRefused, "is live", "reset", s.Group, "--to", "earliest", "--keep-state")
 	sh.fails(exitRefused, "is live", "repartition", s.Group)
-	require.NotEmpty(t, decode[admin.Status](t, sh.ok("status", s.Group, "--json")).Partitions[0].Owner)
+	status := decode[admin.Status](t, sh.ok("status", s.Group, "--json"))
+	require.Len(t, status.Members, 1)
+	require.Equal(t, s.In, status.Partitions[0].Topic)
 }
 
 func keys(n int) (all []string) {

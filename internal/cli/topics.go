@@ -41,13 +41,16 @@ func (p *program) listTopics(ctx context.Context, cluster *admin.Cluster, names 
 	if len(topics) > 0 {
 		starts, startErr := cluster.Admin.ListStartOffsets(ctx, topics.Names()...)
 		ends, endErr := cluster.Admin.ListEndOffsets(ctx, topics.Names()...)
-		if err := cmp.Or(startErr, endErr); err != nil {
-			return fmt.Errorf("listing offsets: %w", err)
+		// A topic may be going, or a leader down, and the rest is still worth showing.
+		if err := cmp.Or(startErr, endErr); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			p.progress.say("The offsets of some partitions are not counted: %v", err)
 		}
 		for _, t := range topics.Sorted() {
 			s := topicSummary{Name: t.Topic, Partitions: len(t.Partitions), Replication: t.Partitions.NumReplicas()}
 			for number, end := range ends[t.Topic] {
-				if start := starts[t.Topic][number]; start.Err == nil && end.Err == nil {
+				if start, ok := starts[t.Topic][number]; ok && start.Err == nil && end.Err == nil {
 					s.Offsets += end.Offset - start.Offset
 				}
 			}
