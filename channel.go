@@ -1,6 +1,7 @@
 package perkey
 
 import (
+	"fmt"
 	"reflect"
 
 	"github.com/perkey/perkey/actors"
@@ -31,10 +32,11 @@ func (ch *KeyChannel[K, V]) Send(ctx actors.Context, to K, value V, headers ...a
 
 // Declare is perkey's own wiring. Do not call it.
 func (ch *KeyChannel[K, V]) Declare() process.Declaration {
-	return process.Declaration{
-		Channel: ch.name, Type: reflect.TypeFor[K]().String() + " to " + reflect.TypeFor[V]().String(),
-		Err: ch.output.Declare().Err,
+	d := process.Declaration{Channel: ch.name, Type: reflect.TypeFor[K]().String() + " to " + reflect.TypeFor[V]().String()}
+	if ch.name == "" || ch.output.keys == nil || ch.output.values == nil {
+		d.Err = fmt.Errorf("channel %q needs a name, a codec for keys and one for values", ch.name)
 	}
+	return d
 }
 
 // Receive has a processor handle a channel's messages. A key has one mailbox and one state across channels and inputs.

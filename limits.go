@@ -59,6 +59,7 @@ func (a *App) SetLimits(limits Limits) error {
 	}
 	a.member.Limits().SetKeyRate(limits.KeyRate)
 	a.member.SetConcurrency(limits.Concurrency)
+	a.member.Limits().Handlers.Store(int64(limits.Concurrency))
 	a.limits = limits
 	return nil
 }

@@ -23,15 +23,16 @@ func Output[K, V any](topic string, keys codec.Codec[K], values codec.Codec[V]) 
 // Emit adds a record to the call's effect. It is written with the next commit, if the call returns nil, and stamped
 // with the time of writing. For a null key or value, see [codec.Nullable].
 //
-// A record that cannot be encoded, or that the topic would not take, is a permanent error and is not added.
+// A record that cannot be encoded, or that the topic would not take, is a permanent error and is not added. A
+// [codec.Temporary] error fails the attempt, whatever the processor returns.
 func (o *OutputTopic[K, V]) Emit(ctx actors.Context, key K, value V, headers ...actors.Header) error {
 	rawKey, err := o.keys.Encode(key)
 	if err != nil {
-		return actors.Permanent(fmt.Errorf("encoding a key for %q: %w", o.topic, err))
+		return process.Context(ctx).CodecFailed(fmt.Errorf("encoding a key for %q: %w", o.topic, err))
 	}
 	rawValue, err := o.values.Encode(value)
 	if err != nil {
-		return actors.Permanent(fmt.Errorf("encoding a value for %q: %w", o.topic, err))
+		return process.Context(ctx).CodecFailed(fmt.Errorf("encoding a value for %q: %w", o.topic, err))
 	}
 	return process.Context(ctx).Emit(o.topic, rawKey, rawValue, headers)
 }

@@ -27,7 +27,7 @@ func GlobalTable[K, V any](topic string, keys codec.Codec[K], values codec.Codec
 func (t *TableTopic[K, V]) Lookup(ctx actors.Context, key K) (value V, found bool, err error) {
 	rawKey, err := t.keys.Encode(key)
 	if err != nil {
-		return value, false, actors.Permanent(fmt.Errorf("encoding a key for %q: %w", t.topic, err))
+		return value, false, process.Context(ctx).CodecFailed(fmt.Errorf("encoding a key for %q: %w", t.topic, err))
 	}
 	if rawKey == nil {
 		return value, false, nil
@@ -37,7 +37,7 @@ func (t *TableTopic[K, V]) Lookup(ctx actors.Context, key K) (value V, found boo
 		return value, false, err
 	}
 	if value, err = t.values.Decode(rawValue); err != nil {
-		return value, false, actors.Permanent(fmt.Errorf("decoding a value of %q: %w", t.topic, err))
+		return value, false, process.Context(ctx).CodecFailed(fmt.Errorf("decoding a value of %q: %w", t.topic, err))
 	}
 	return value, true, nil
 }
@@ -45,8 +45,8 @@ func (t *TableTopic[K, V]) Lookup(ctx actors.Context, key K) (value V, found boo
 // Declare is perkey's own wiring. Do not call it.
 func (t *TableTopic[K, V]) Declare() process.Declaration {
 	d := process.Declaration{Table: t.topic}
-	if t.keys == nil || t.values == nil {
-		d.Err = fmt.Errorf("global table %q needs a codec for keys and one for values", t.topic)
+	if t.topic == "" || t.keys == nil || t.values == nil {
+		d.Err = fmt.Errorf("global table %q needs a name, a codec for keys and one for values", t.topic)
 	}
 	return d
 }

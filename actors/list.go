@@ -99,7 +99,7 @@ func (s *ListState[T]) elements(ctx Context, visit func(state.Named) bool) error
 func (s *ListState[T]) All(ctx Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		err := s.elements(ctx, func(element state.Named) bool {
-			v, err := s.decode(element.Payload)
+			v, err := s.decode(ctx, element.Payload)
 			return yield(v, err) && err == nil
 		})
 		if err != nil {
@@ -119,7 +119,7 @@ func (s *ListState[T]) Shift(ctx Context) (v T, found bool, err error) {
 	if !found {
 		return v, false, err
 	}
-	if v, err = s.decode(oldest.Payload); err != nil {
+	if v, err = s.decode(ctx, oldest.Payload); err != nil {
 		return v, false, err
 	}
 	s.update(ctx, func(held process.State, b *bounds) {

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/process"
 	"github.com/perkey/perkey/internal/state"
 )
 
@@ -96,7 +97,7 @@ func (s *MapState[K, V]) between(ctx Context, from, to string, boundsErr error) 
 		err := boundsErr
 		if err == nil {
 			err = s.scan(ctx, from, to, func(stored state.Named) bool {
-				entry, err := s.decodeEntry(stored)
+				entry, err := s.decodeEntry(ctx, stored)
 				return yield(entry, err) && err == nil
 			})
 		}
@@ -106,10 +107,10 @@ func (s *MapState[K, V]) between(ctx Context, from, to string, boundsErr error) 
 	}
 }
 
-func (s *MapState[K, V]) decodeEntry(stored state.Named) (entry Entry[K, V], err error) {
+func (s *MapState[K, V]) decodeEntry(ctx Context, stored state.Named) (entry Entry[K, V], err error) {
 	if entry.Key, err = s.keys.Decode([]byte(stored.Name[len(s.prefix):])); err != nil {
-		return entry, Permanent(s.describe(err))
+		return entry, process.Context(ctx).CodecFailed(s.describe(err))
 	}
-	entry.Value, err = s.decode(stored.Payload)
+	entry.Value, err = s.decode(ctx, stored.Payload)
 	return entry, err
 }

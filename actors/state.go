@@ -66,18 +66,18 @@ func (e *entries[T]) hold(ctx Context) (process.State, error) {
 	return process.Context(ctx).State(e.prefix)
 }
 
-// doom fails the attempt for good, also if the processor ignores the error.
+// doom fails the attempt with a codec's error, also if the processor ignores it.
 func (e *entries[T]) doom(ctx Context, err error) error {
-	err = Permanent(e.describe(err))
+	err = process.CodecFailure(e.describe(err))
 	process.Context(ctx).Fail(err)
 	return err
 }
 
 // decode gives the codec a copy, since it may keep its argument and the processor may change that.
-func (e *entries[T]) decode(payload []byte) (T, error) {
+func (e *entries[T]) decode(ctx Context, payload []byte) (T, error) {
 	v, err := e.codec.Decode(bytes.Clone(payload))
 	if err != nil {
-		err = Permanent(e.describe(err))
+		err = process.Context(ctx).CodecFailed(e.describe(err))
 	}
 	return v, err
 }
@@ -90,7 +90,7 @@ func (e *entries[T]) lookup(ctx Context, name string) (v T, found bool, err erro
 	cell, found, err := held.Get(name)
 	held.Release()
 	if found {
-		v, err = e.decode(cell.Payload)
+		v, err = e.decode(ctx, cell.Payload)
 	}
 	return v, found && err == nil, err
 }

@@ -115,7 +115,7 @@ func decode[T any](c codec.Codec[T], data []byte, what string) (v T, err error) 
 		return v, nil
 	}
 	if v, err = c.Decode(data); err != nil {
-		err = Permanent(fmt.Errorf("decoding the %s: %w", what, err))
+		err = process.CodecFailure(fmt.Errorf("decoding the %s: %w", what, err))
 	}
 	return v, err
 }

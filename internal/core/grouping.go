@@ -13,8 +13,8 @@ type Grouping struct {
 
 // joins reports whether a task may be taken together with the first of its queue.
 func joins(first, t *Task) bool {
-	return t.Grouping == first.Grouping && t.Input == first.Input && t.Fate == Handle && first.Fate == Handle &&
-		!t.alone && !first.alone
+	return t.Grouping == first.Grouping && t.Input == first.Input && t.Step == first.Step &&
+		t.Fate == Handle && first.Fate == Handle && !t.alone && !first.alone
 }
 
 // group prepares a ready key whose first task has a Grouping. It reports false if the key is to wait for more.

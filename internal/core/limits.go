@@ -13,6 +13,8 @@ type Limits struct {
 	paused      atomic.Bool
 	member      atomic.Pointer[rate.Limiter]
 	keyInterval atomic.Int64
+	// Handlers mirrors the cap on handlers, which the engine enforces. It is zero where there is no engine.
+	Handlers atomic.Int64
 }
 
 // Pause stops or restarts all calls.

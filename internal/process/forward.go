@@ -16,7 +16,8 @@ func (c Context) Forward(name string) (Context, Processor, Delivery, error) {
 	if s.alarm == nil {
 		d = s.delivery()
 	} else {
-		d.Task = &core.Task{Record: kafka.Record{Key: s.alarm.Key, Offset: -1, Timestamp: s.alarm.At}, Failures: s.task.Failures}
+		record := kafka.Record{Key: s.alarm.Key, Offset: -1, Timestamp: s.alarm.At}
+		d.Task = &core.Task{Record: record, Failures: s.task.Failures}
 		d.Partition = s.run.Partition.Number
 	}
 	number, declared := s.Program.Numbers[name]
@@ -27,3 +28,6 @@ func (c Context) Forward(name string) (Context, Processor, Delivery, error) {
 	processor, err := c.processor(d.Key)
 	return c, processor, d, err
 }
+
+// HandlerCap returns how many calls the member may run at once.
+func (c Context) HandlerCap() int { return int(c.scope.Member.Limits.Handlers.Load()) }

@@ -1,16 +1,29 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/perkey/perkey/codec"
 	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/kafka"
 )
 
-// Tasks copies a batch of an input into tasks that have their ordering keys, and returns them with their size.
+// Tasks is Ingest for a caller that cannot wait: a record whose codec fails for now fails for good.
 func (p *Program) Tasks(member *core.Member, input int32, batch kafka.Batch) (tasks []*core.Task, bytes int64) {
+	tasks, bytes, _ = p.Ingest(member, input, batch, nil)
+	return tasks, bytes
+}
+
+// Ingest copies a batch of an input into tasks that have their ordering keys, and returns them with their size.
+//
+// No record may pass one whose ordering key or event time is not known yet. So if a codec fails for now, Ingest calls
+// retry, which calls its argument until that succeeds. If retry gives up, nothing from this batch on may be delivered.
+func (p *Program) Ingest(
+	member *core.Member, input int32, batch kafka.Batch, retry func(func() error) error,
+) (tasks []*core.Task, bytes int64, err error) {
 	in := &p.Inputs[input]
 	tasks = make([]*core.Task, 0, len(batch.Records))
 	for i := range batch.Records {
@@ -32,7 +45,9 @@ func (p *Program) Tasks(member *core.Member, input int32, batch kafka.Batch) (ta
 		case ByFunction, Unordered:
 		}
 		if step.Ordering == ByFunction || step.TimeOf != nil {
-			extract(step, Delivery{Task: t, TopicPartition: batch.TopicPartition})
+			if err := place(step, Delivery{Task: t, TopicPartition: batch.TopicPartition}, retry); err != nil {
+				return nil, 0, err
+			}
 		}
 		if in.Hashed != nil && t.Key != nil {
 			p.checkHash(in, t, batch.Partition)
@@ -43,7 +58,7 @@ func (p *Program) Tasks(member *core.Member, input int32, batch kafka.Batch) (ta
 		tasks = append(tasks, t)
 		bytes += int64(t.Size())
 	}
-	return tasks, bytes
+	return tasks, bytes, nil
 }
 
 func doom(t *core.Task, err error) {
@@ -60,27 +75,44 @@ func filter(step *Step, t *core.Task) bool {
 	return keep
 }
 
-// extract calls the user's functions of a record. One for which they fail is left to fail by policy: with no ordering
-// key it is in no key's queue, and with no event time it moves no clock.
-func extract(step *Step, d Delivery) {
-	if step.Ordering == ByFunction {
-		err := guarded(func() error {
-			order, err := step.OrderOf(d)
-			if err == nil {
-				d.Order = []byte(order)
+// place gives a task its ordering key and event time. One for which that fails is left to fail by policy: with no
+// ordering key it is in no key's queue, and with no event time it moves no clock.
+func place(step *Step, d Delivery, retry func(func() error) error) error {
+	err := extract(step, d)
+	if retry != nil && codec.IsTemporary(err) {
+		gaveUp := retry(func() error {
+			if err = extract(step, d); codec.IsTemporary(err) {
+				return err
 			}
-			return err
+			return nil
 		})
-		if err != nil {
-			doom(d.Task, fmt.Errorf("finding the ordering key: %w", err))
+		if gaveUp != nil {
+			return gaveUp
+		}
+	}
+	if err != nil {
+		doom(d.Task, err)
+	}
+	return nil
+}
+
+// extract calls the user's functions of a record.
+func extract(step *Step, d Delivery) (err error) {
+	if step.Ordering == ByFunction {
+		var order string
+		if err = guarded(func() (err error) { order, err = step.OrderOf(d); return err }); err != nil {
+			err = fmt.Errorf("finding the ordering key: %w", err)
+		} else {
+			d.Order = []byte(order)
 		}
 	}
 	if step.TimeOf != nil {
 		d.Event = 0
-		if err := guarded(func() (err error) { d.Event, err = step.TimeOf(d); return err }); err != nil {
-			doom(d.Task, fmt.Errorf("finding the event time: %w", err))
+		if failure := guarded(func() (err error) { d.Event, err = step.TimeOf(d); return err }); failure != nil {
+			err = cmp.Or(err, fmt.Errorf("finding the event time: %w", failure))
 		}
 	}
+	return err
 }
 
 func (p *Program) checkHash(in *Input, t *core.Task, partition int32) {

@@ -163,20 +163,20 @@ func (b *builder) forward(step *process.Input) reach {
 
 // checkHashes marks an input whose keys something else finds by hashing: a query, a join, or a message to its state.
 func (b *builder) checkHashes(g Graph, i int, r reach, all []reach) {
-	in := &b.Inputs[i]
-	if i >= len(g.Inputs) || !r.stateful() {
+	if !r.stateful() {
 		return
 	}
 	needed := g.CheckHashes || r.needs&process.NeedsHashedKeys != 0
-	for _, receiver := range all[len(g.Inputs):] {
-		for state := range receiver.states {
+	for j, other := range all {
+		for state := range other.states {
 			_, shared := r.states[state]
-			needed = needed || shared
+			needed = needed || shared && j != i && max(i, j) >= len(g.Inputs)
 		}
 	}
-	if needed {
-		b.require(in.Ordering == process.ByKey, "a query, a join or a channel finds the state of input %q by hashing a "+
-			"key, so the input must be ordered by key; re-key it through a Channel", in.ID())
+	in := &b.Inputs[i]
+	b.require(!needed || in.Ordering == process.ByKey, "a query, a join or a channel finds the state of input %q by "+
+		"hashing a key, so the input must be ordered by key; re-key it through a Channel", in.ID())
+	if needed && i < len(g.Inputs) { // perkey itself places a channel's records
 		in.Hashed = &process.Destination{Topic: in.Topic}
 	}
 }

@@ -1,0 +1,143 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/perkey/perkey/internal/core"
+	"github.com/perkey/perkey/internal/process"
+)
+
+// Sink makes a processor of a function that writes the records of many keys at once, as a bulk insert does. A write has
+// at most size records, and each key's are in order. Writes may overlap, but never two that have the same key.
+//
+// A write begins when it is full, when its first key has waited for wait, or when no further key can join: each takes
+// up a handler, so a write has at most perkey.Concurrency keys.
+//
+// If a write fails, each key's records are written again by themselves, so that only those to blame spend an attempt.
+// So the function must be safe to repeat. [RetryAfter] applies to every key of the write.
+func Sink[K, V any](
+	size int, wait time.Duration, write func(ctx context.Context, records []Record[K, V]) error,
+) Factory[K, V] {
+	f := Batch(size, 0, (&sink[K, V]{size: size, wait: wait, write: write}).handle)
+	if f.err != nil || wait < 0 || write == nil {
+		f.err = errors.New("a sink needs a size from 1 to 1,048,576, a wait that is not negative, and a function")
+	}
+	return f
+}
+
+// sink gathers the calls of many keys. Each call waits for its write to end, which keeps its key's order and leaves no
+// goroutine behind.
+type sink[K, V any] struct {
+	size  int
+	wait  time.Duration
+	write func(context.Context, []Record[K, V]) error
+
+	mu   sync.Mutex
+	open *bulk[K, V]
+}
+
+// bulk is one write. Its calls do not change once it is no longer open.
+type bulk[K, V any] struct {
+	calls   []*[]Record[K, V]
+	records int
+	timer   *time.Timer
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error
+}
+
+var errAborted = errors.New("the write panicked or exited")
+
+func (s *sink[K, V]) handle(ctx Context, records []Record[K, V]) error {
+	if records[0].Attempt > 1 { // or a bad record would spoil a write with each retry
+		return s.write(ctx.Context, records)
+	}
+	b := s.join(ctx, &records)
+	select {
+	case <-b.done:
+	case <-ctx.Done():
+		if s.leave(b, &records) {
+			return ctx.Err()
+		}
+		// To return before the write has would let the key's later records overtake it.
+		b.cancel()
+		<-b.done
+	}
+
+	_, deferred := errors.AsType[*core.Deferral](b.err)
+	switch {
+	case b.err == nil, deferred, len(b.calls) == 1 && !errors.Is(b.err, errAborted):
+		return b.err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		return s.write(ctx.Context, records)
+	}
+}
+
+func (s *sink[K, V]) join(ctx Context, call *[]Record[K, V]) *bulk[K, V] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open != nil && s.open.records+len(*call) > s.size {
+		s.begin(s.open)
+	}
+	b := s.open
+	if b == nil {
+		b = &bulk[K, V]{done: make(chan struct{})}
+		b.ctx, b.cancel = context.WithCancel(context.WithoutCancel(ctx.Context))
+		b.timer = time.AfterFunc(s.wait, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.begin(b)
+		})
+		s.open = b
+	}
+	b.calls, b.records = append(b.calls, call), b.records+len(*call)
+	if b.records == s.size || len(b.calls) >= process.Context(ctx).HandlerCap() {
+		s.begin(b)
+	}
+	return b
+}
+
+// leave takes a call out of a write that has not begun, and reports whether it could.
+func (s *sink[K, V]) leave(b *bulk[K, V], call *[]Record[K, V]) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open != b {
+		return false
+	}
+	b.calls = slices.DeleteFunc(b.calls, func(other *[]Record[K, V]) bool { return other == call })
+	if b.records -= len(*call); len(b.calls) == 0 {
+		b.timer.Stop()
+		b.cancel()
+		s.open = nil
+	}
+	return true
+}
+
+// begin starts a write, unless it has begun. The caller holds the lock.
+func (s *sink[K, V]) begin(b *bulk[K, V]) {
+	if s.open != b {
+		return
+	}
+	b.timer.Stop()
+	s.open = nil
+	go func() {
+		defer close(b.done)
+		defer b.cancel()
+		// A panic comes again when the key to blame is written by itself, and is then that key's failure.
+		defer func() { _ = recover() }()
+		records := make([]Record[K, V], 0, b.records)
+		for _, call := range b.calls {
+			records = append(records, *call...)
+		}
+		b.err = errAborted
+		b.err = s.write(b.ctx, records)
+	}()
+}
