@@ -7,6 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"strings"
@@ -15,14 +17,17 @@ import (
 
 	"github.com/perkey/perkey"
 	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/cluster"
 	"github.com/perkey/perkey/codec"
 	"github.com/perkey/perkey/driver/kafkago"
+	"github.com/perkey/perkey/monitor"
 	"github.com/perkey/perkey/persistence/pebblestore"
 )
 
 type flags struct {
 	brokers, group, in, out, name, gates, driver string
 	deadLetters, stateDir, instanceID            string
+	listen, http                                 string
 	sessionTimeout                               time.Duration
 	concurrency, attempts, standbys              int
 	bufferBytes                                  int64
@@ -49,6 +54,8 @@ func main() {
 	flag.StringVar(&f.instanceID, "instance-id", "", "be a static member")
 	flag.IntVar(&f.standbys, "standbys", 0, "standby copies of each partition's state")
 	flag.BoolVar(&f.serverSide, "server-side-assignment", false, "use the KIP-848 group protocol")
+	flag.StringVar(&f.listen, "listen", "", "be a cluster member at this host:port on loopback")
+	flag.StringVar(&f.http, "http", "", "serve the status handler at this host:port")
 	flag.Parse()
 	if err := run(f); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -63,6 +70,14 @@ func run(f flags) error {
 	app, err := perkey.New(f.group, f.options()...)
 	if err != nil {
 		return err
+	}
+	if f.http != "" {
+		listener, err := net.Listen("tcp", f.http)
+		if err != nil {
+			return err
+		}
+		server := &http.Server{Handler: monitor.Handler(app), ReadHeaderTimeout: 10 * time.Second}
+		go func() { _ = server.Serve(listener) }() // until the process ends
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -96,6 +111,7 @@ func (f flags) options() []perkey.Option {
 	add(f.stateDir != "", perkey.Stores(pebblestore.Dir(f.stateDir)))
 	add(f.instanceID != "", perkey.InstanceID(f.instanceID))
 	add(f.serverSide, perkey.ServerSideAssignment())
+	add(f.listen != "", cluster.Member(cluster.Config{Listen: f.listen}))
 
 	h := &handler{name: []byte(f.name), gates: f.gates, out: perkey.Output(f.out, codec.Bytes(), codec.Bytes())}
 	processor := actors.Func(h.process).Uses(h.out)

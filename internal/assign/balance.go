@@ -42,7 +42,17 @@ func Balance(members []kafka.Member, partitions int32) map[string]kafka.Share {
 			advice[m].Standby = append(advice[m].Standby, p.number)
 		}
 	}
+	var roster []Card
 	for m, member := range g.members {
+		if member.Card != nil {
+			member.Card.Partitions = given[m]
+			roster = append(roster, *member.Card)
+		}
+	}
+	for m, member := range g.members {
+		if member.Card != nil {
+			advice[m].Roster = roster
+		}
 		shares[member.id] = kafka.Share{Partitions: given[m], Advice: EncodeAdvice(advice[m])}
 	}
 	return shares

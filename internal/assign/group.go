@@ -56,7 +56,7 @@ func newGroup(members []kafka.Member, partitions int32) *group {
 	for m, joined := range members {
 		report := DecodeReport(joined.Report)
 		if !report.Stateful {
-			report = Report{}
+			report = Report{Card: report.Card}
 		}
 		restarted := joined.InstanceID != "" && joined.Generation <= 0 && len(joined.Owned) == 0
 		g.members = append(g.members, member{id: joined.ID, restarted: restarted, Report: report})

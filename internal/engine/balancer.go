@@ -31,6 +31,9 @@ func (b balancer) Report() []byte {
 		}
 		b.reported = report.Lags
 	})
+	if b.cluster != nil {
+		report.Card = new(b.cluster.ownCard())
+	}
 	return assign.EncodeReport(report)
 }
 
@@ -54,6 +57,9 @@ const (
 // Advised implements kafka.Balancer.
 func (b balancer) Advised(encoded []byte) {
 	advice := assign.DecodeAdvice(encoded)
+	if b.cluster != nil {
+		b.cluster.advised(advice.Roster, encoded != nil)
+	}
 	b.locked(func() {
 		b.warming = advice.Warm
 		for _, number := range advice.Standby {

@@ -17,6 +17,10 @@ func (m *Member) Limits() *core.Limits { return &m.shared.Limits }
 
 // SetConcurrency changes the cap on handlers.
 func (m *Member) SetConcurrency(n int) {
+	if m.cluster != nil {
+		m.cluster.setCapacity(n)
+		return
+	}
 	m.shared.SetConcurrency(n)
 	m.dispatcher.setLimit(n)
 }

@@ -23,7 +23,9 @@ type Member struct {
 	shared      *core.Member
 	environment process.Environment
 	dispatcher  *dispatcher
+	cluster     *cluster // nil without one
 	logLimits   [core.Vanished + 1]logLimit
+	watch       watch
 
 	system  *actor.ActorSystem
 	poller  *poller
@@ -77,6 +79,13 @@ func NewMember(config Config) *Member {
 		Program: config.Program, Member: m.shared, Clock: time.Now, Contended: m.dispatcher.contended.Load,
 		CloseFailed: func(err error) { log.Warn("a processor's Close failed", "error", err) },
 	}
+	if config.Network != nil {
+		// The cluster starts an attempt's time itself, once that has a place to run.
+		untimed := *config.Program
+		untimed.AttemptTimeout = 0
+		m.cluster = newCluster(m)
+		m.environment.Program, m.environment.Executor = &untimed, m.cluster
+	}
 	return m
 }
 
@@ -106,6 +115,12 @@ func (m *Member) crash(err error) {
 func (m *Member) Run(ctx context.Context) error {
 	m.locked(func() { m.life, m.endLife = context.WithCancel(context.WithoutCancel(ctx)) })
 	defer m.endLife()
+	if m.cluster != nil {
+		if err := m.cluster.listen(); err != nil {
+			return err
+		}
+		defer m.cluster.network.Close()
+	}
 	client, err := m.config.Driver.Open(m.config.Kafka)
 	if err != nil {
 		return err
@@ -184,6 +199,9 @@ func (m *Member) start(ctx context.Context) error {
 	for _, loop := range []func(context.Context){m.poller.run, m.commits.run, m.upkeep, m.claimWarm} {
 		m.background.Go(func() { loop(m.life) })
 	}
+	if m.cluster != nil {
+		m.background.Go(func() { m.cluster.run(m.life) })
+	}
 	m.locked(func() {
 		for _, number := range stored {
 			m.onDisk[number] = struct{}{}
@@ -201,6 +219,10 @@ func (m *Member) shutDown(quitGroup func()) error {
 	// Some of the time is kept for leaving: else the partitions would wait out the session timeout.
 	handover, cancel := context.WithTimeout(deadline, timeout-min(timeout/10, time.Second))
 	defer cancel()
+	handedBack := func(context.Context) bool { return true }
+	if m.cluster != nil {
+		handedBack = m.cluster.handBack()
+	}
 	err := m.handOver(handover, func() (all []*owner) {
 		m.stopping = true
 		for _, o := range m.owners {
@@ -208,6 +230,9 @@ func (m *Member) shutDown(quitGroup func()) error {
 		}
 		return all
 	})
+	if !handedBack(handover) && err == nil {
+		err = errHandlersLeft
+	}
 	m.endLife()
 	quitGroup()
 	if err := m.env.Client.Leave(deadline); err != nil {
@@ -232,6 +257,9 @@ func (m *Member) shutDown(quitGroup func()) error {
 	}
 	if stopped {
 		m.dispatcher.exited.Wait()
+	}
+	if m.cluster != nil {
+		m.cluster.stopHosting(deadline)
 	}
 	m.system.Shutdown()
 	return err

@@ -15,6 +15,11 @@ func (m *Member) Query(ctx context.Context, key []byte, read func(process.Contex
 		return fmt.Errorf("the app has not started: %w", ErrNotRunning)
 	}
 	number := m.config.Program.Partitioner(key, partitions)
+	if m.cluster != nil && m.termOf(number) == nil {
+		if owner, found := m.cluster.ownerOf(number); found {
+			return m.cluster.query(ctx, owner, number, key, read)
+		}
+	}
 	return m.ReadCommitted(number, func(store state.Reader) error {
 		return process.Query(ctx, &m.environment, store, key, read)
 	})

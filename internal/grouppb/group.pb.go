@@ -33,7 +33,9 @@ type Report struct {
 	Standbys uint32 `protobuf:"varint,2,opt,name=standbys,proto3" json:"standbys,omitempty"`
 	Stateful bool   `protobuf:"varint,3,opt,name=stateful,proto3" json:"stateful,omitempty"`
 	// For each partition of which the member holds a copy, how many changelog offsets that is behind.
-	Lags          map[int32]int64 `protobuf:"bytes,4,rep,name=lags,proto3" json:"lags,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Lags map[int32]int64 `protobuf:"bytes,4,rep,name=lags,proto3" json:"lags,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Set if the member belongs to a cluster.
+	Card          *Card `protobuf:"bytes,5,opt,name=card,proto3" json:"card,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -96,6 +98,100 @@ func (x *Report) GetLags() map[int32]int64 {
 	return nil
 }
 
+func (x *Report) GetCard() *Card {
+	if x != nil {
+		return x.Card
+	}
+	return nil
+}
+
+// Card says how to reach a cluster member, and what it can run.
+type Card struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random, and new at each start.
+	Id          string   `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Address     string   `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Capacity    uint32   `protobuf:"varint,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Processors  []string `protobuf:"bytes,4,rep,name=processors,proto3" json:"processors,omitempty"`
+	WireVersion uint32   `protobuf:"varint,5,opt,name=wire_version,json=wireVersion,proto3" json:"wire_version,omitempty"`
+	// What the member owns after this rebalance. The leader sets it.
+	Partitions    []int32 `protobuf:"varint,6,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Card) Reset() {
+	*x = Card{}
+	mi := &file_perkey_group_v1_group_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Card) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Card) ProtoMessage() {}
+
+func (x *Card) ProtoReflect() protoreflect.Message {
+	mi := &file_perkey_group_v1_group_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Card.ProtoReflect.Descriptor instead.
+func (*Card) Descriptor() ([]byte, []int) {
+	return file_perkey_group_v1_group_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Card) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Card) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Card) GetCapacity() uint32 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
+}
+
+func (x *Card) GetProcessors() []string {
+	if x != nil {
+		return x.Processors
+	}
+	return nil
+}
+
+func (x *Card) GetWireVersion() uint32 {
+	if x != nil {
+		return x.WireVersion
+	}
+	return 0
+}
+
+func (x *Card) GetPartitions() []int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
 // Advice is what the leader tells a member besides its partitions.
 type Advice struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -103,14 +199,16 @@ type Advice struct {
 	// Partitions whose changelog the member should tail.
 	Standby []int32 `protobuf:"varint,2,rep,packed,name=standby,proto3" json:"standby,omitempty"`
 	// Those of standby that move to the member once it has caught up and asked for a rebalance.
-	Warm          []int32 `protobuf:"varint,3,rep,packed,name=warm,proto3" json:"warm,omitempty"`
+	Warm []int32 `protobuf:"varint,3,rep,packed,name=warm,proto3" json:"warm,omitempty"`
+	// The cards of all cluster members, for a member that is one.
+	Roster        []*Card `protobuf:"bytes,4,rep,name=roster,proto3" json:"roster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Advice) Reset() {
 	*x = Advice{}
-	mi := &file_perkey_group_v1_group_proto_msgTypes[1]
+	mi := &file_perkey_group_v1_group_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -122,7 +220,7 @@ func (x *Advice) String() string {
 func (*Advice) ProtoMessage() {}
 
 func (x *Advice) ProtoReflect() protoreflect.Message {
-	mi := &file_perkey_group_v1_group_proto_msgTypes[1]
+	mi := &file_perkey_group_v1_group_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -135,7 +233,7 @@ func (x *Advice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advice.ProtoReflect.Descriptor instead.
 func (*Advice) Descriptor() ([]byte, []int) {
-	return file_perkey_group_v1_group_proto_rawDescGZIP(), []int{1}
+	return file_perkey_group_v1_group_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Advice) GetVersion() uint32 {
@@ -159,23 +257,43 @@ func (x *Advice) GetWarm() []int32 {
 	return nil
 }
 
+func (x *Advice) GetRoster() []*Card {
+	if x != nil {
+		return x.Roster
+	}
+	return nil
+}
+
 var File_perkey_group_v1_group_proto protoreflect.FileDescriptor
 
 const file_perkey_group_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1bperkey/group/v1/group.proto\x12\x0fperkey.group.v1\"\xca\x01\n" +
+	"\x1bperkey/group/v1/group.proto\x12\x0fperkey.group.v1\"\xf5\x01\n" +
 	"\x06Report\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\bstandbys\x18\x02 \x01(\rR\bstandbys\x12\x1a\n" +
 	"\bstateful\x18\x03 \x01(\bR\bstateful\x125\n" +
-	"\x04lags\x18\x04 \x03(\v2!.perkey.group.v1.Report.LagsEntryR\x04lags\x1a7\n" +
+	"\x04lags\x18\x04 \x03(\v2!.perkey.group.v1.Report.LagsEntryR\x04lags\x12)\n" +
+	"\x04card\x18\x05 \x01(\v2\x15.perkey.group.v1.CardR\x04card\x1a7\n" +
 	"\tLagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"P\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xaf\x01\n" +
+	"\x04Card\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1a\n" +
+	"\bcapacity\x18\x03 \x01(\rR\bcapacity\x12\x1e\n" +
+	"\n" +
+	"processors\x18\x04 \x03(\tR\n" +
+	"processors\x12!\n" +
+	"\fwire_version\x18\x05 \x01(\rR\vwireVersion\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x06 \x03(\x05R\n" +
+	"partitions\"\x7f\n" +
 	"\x06Advice\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\astandby\x18\x02 \x03(\x05R\astandby\x12\x12\n" +
-	"\x04warm\x18\x03 \x03(\x05R\x04warmB+Z)github.com/perkey/perkey/internal/grouppbb\x06proto3"
+	"\x04warm\x18\x03 \x03(\x05R\x04warm\x12-\n" +
+	"\x06roster\x18\x04 \x03(\v2\x15.perkey.group.v1.CardR\x06rosterB+Z)github.com/perkey/perkey/internal/grouppbb\x06proto3"
 
 var (
 	file_perkey_group_v1_group_proto_rawDescOnce sync.Once
@@ -189,19 +307,22 @@ func file_perkey_group_v1_group_proto_rawDescGZIP() []byte {
 	return file_perkey_group_v1_group_proto_rawDescData
 }
 
-var file_perkey_group_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_perkey_group_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_perkey_group_v1_group_proto_goTypes = []any{
 	(*Report)(nil), // 0: perkey.group.v1.Report
-	(*Advice)(nil), // 1: perkey.group.v1.Advice
-	nil,            // 2: perkey.group.v1.Report.LagsEntry
+	(*Card)(nil),   // 1: perkey.group.v1.Card
+	(*Advice)(nil), // 2: perkey.group.v1.Advice
+	nil,            // 3: perkey.group.v1.Report.LagsEntry
 }
 var file_perkey_group_v1_group_proto_depIdxs = []int32{
-	2, // 0: perkey.group.v1.Report.lags:type_name -> perkey.group.v1.Report.LagsEntry
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 0: perkey.group.v1.Report.lags:type_name -> perkey.group.v1.Report.LagsEntry
+	1, // 1: perkey.group.v1.Report.card:type_name -> perkey.group.v1.Card
+	1, // 2: perkey.group.v1.Advice.roster:type_name -> perkey.group.v1.Card
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_perkey_group_v1_group_proto_init() }
@@ -215,7 +336,7 @@ func file_perkey_group_v1_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_perkey_group_v1_group_proto_rawDesc), len(file_perkey_group_v1_group_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
