@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // Options configures a broker. The zero value keeps its data in memory, on a free port.
@@ -32,7 +33,11 @@ type Broker struct {
 // Start returns a broker that is listening on 127.0.0.1.
 func Start(o Options) (*Broker, error) {
 	b := &Broker{}
+	// From version 5 on the answer lists the topic's settings, in a form on which Java's admin client fails.
+	versions := kversion.Tip()
+	versions.SetMaxKeyVersion(kmsg.CreateTopics.Int16(), 4)
 	opts := []kfake.Opt{
+		kfake.MaxVersions(versions),
 		kfake.Ports(o.Port), kfake.DefaultNumPartitions(1), kfake.ClusterID("perkey-dev"), kfake.WithLogger(&b.faults),
 	}
 	if o.AutoCreateTopics {
@@ -48,21 +53,8 @@ func Start(o Options) (*Broker, error) {
 	if b.cluster, err = kfake.NewCluster(opts...); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the embedded broker: %w", err), b.release())
 	}
-	b.cluster.ControlKey(kmsg.CreateTopics.Int16(), nameOneSetting)
 	b.address = b.cluster.ListenAddrs()[0]
 	return b, nil
-}
-
-// nameOneSetting spells out a default in a request that creates a topic with no settings, and leaves it to kfake. That
-// would otherwise answer with a null list of settings, on which Java's admin client fails.
-func nameOneSetting(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:staticcheck // The order is kfake's.
-	topics := request.(*kmsg.CreateTopicsRequest).Topics
-	for i := range topics {
-		if len(topics[i].Configs) == 0 {
-			topics[i].Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "cleanup.policy", Value: new("delete")}}
-		}
-	}
-	return nil, nil, false
 }
 
 // claim keeps a second broker from writing to the same logs.
