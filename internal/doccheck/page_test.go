@@ -169,11 +169,12 @@ func declaredTests(files fs.FS) (names []string, err error) {
 	return names, err
 }
 
-// missingTests takes a name with a caret before it, or dots or a star after it, as a prefix. It does not check subtests.
+// missingTests takes a name with a caret before it, or dots or a star after it, as a prefix, and so too the
+// bare TestKafka, which begins the name of each test on real Kafka. It does not check subtests.
 func missingTests(page string, declared []string) (missing []string) {
 	for _, m := range testName.FindAllStringSubmatch(page, -1) {
 		if !slices.ContainsFunc(declared, func(name string) bool {
-			return name == m[2] || m[1]+m[3] != "" && strings.HasPrefix(name, m[2])
+			return name == m[2] || (m[1]+m[3] != "" || m[2] == "TestKafka") && strings.HasPrefix(name, m[2])
 		}) {
 			missing = append(missing, m[2])
 		}
