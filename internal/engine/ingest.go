@@ -10,6 +10,9 @@ import (
 // ingest turns a batch into tasks, and waits while a codec that this needs fails for now. It fails only once the term
 // has ended.
 func (t *term) ingest(input int32, batch kafka.Batch) (tasks []*core.Task, bytes int64, err error) {
+	if err := t.alive.Err(); err != nil {
+		return nil, 0, err // or this batch could follow one that was given up
+	}
 	m := t.member
 	return m.config.Program.Ingest(m.shared, input, batch, func(decode func() error) error {
 		return m.env.Retry(t.alive, "decode a record for OrderBy or EventTime", func() error {
