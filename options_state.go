@@ -52,5 +52,6 @@ func Standbys(n int) Option {
 }
 
 // DrainOldPartitions lets a stateful app run although its inputs have gained partitions, and leaves the new ones
-// unread. Use it only to finish the backlog before `perkey repartition`.
+// unread. Use it only to finish the backlog before `perkey repartition`. Unless the new number of partitions is a
+// multiple of the old, a record produced since the change can start a second state for its key, so stop the producers.
 func DrainOldPartitions() Option { return Option{func(c *config) { c.Settings.KeepLayout = true }} }

@@ -2,6 +2,7 @@ package franz
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -74,6 +75,9 @@ type settings struct {
 func (f franz) settings(config kafka.Config) (s settings, err error) {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	if len(config.Brokers) == 0 {
+		return s, errors.New("there are no brokers; set perkey.Brokers")
 	}
 	s.Config = config
 	if s.common, err = commonOptions(config, f.opts); err != nil {

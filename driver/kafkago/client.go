@@ -34,9 +34,14 @@ func (c *cluster) Topic(ctx context.Context, name string) (kafka.Topic, error) {
 	if err != nil {
 		return kafka.Topic{}, topicError(name, err)
 	}
+	id, err := c.topicID(ctx, l, name)
+	if err != nil {
+		return kafka.Topic{}, topicError(name, err)
+	}
 	configs, err := c.configs(ctx, name)
 	return kafka.Topic{
 		Name:       name,
+		ID:         id,
 		Partitions: int32(len(partitions)),
 		Replicas:   int16(len(partitions[0].ReplicaNodes)),
 		Configs:    configs,

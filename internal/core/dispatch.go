@@ -75,7 +75,9 @@ func (p *Partition) Finished(run *Run) {
 	k.run = nil
 	p.move(k, resting)
 	p.member.running.Add(-1)
-	calls := p.measure(k, run)
+	if p.measure(k, run) > 0 && !k.Anonymous {
+		k.calledAt, k.called = p.now-run.Elapsed, true
+	}
 
 	switch {
 	case p.phase == closed, len(run.Tasks) == 0 && k.head == nil:
@@ -85,17 +87,24 @@ func (p *Partition) Finished(run *Run) {
 		return
 	}
 	k.prune()
-	switch interval := p.member.Limits.KeyInterval(); {
+	switch {
 	case run.verdict != nil && run.judged == run.accepted:
 		run.verdict(k)
 	case run.Err != nil:
 		p.failed(k, run)
 	case len(run.Due) > 0:
 		p.fireFirst(k, run.Due)
-		p.reschedule(k)
-	case calls > 0 && interval > run.Elapsed && !k.Anonymous:
-		p.delay(k, delayed, interval-run.Elapsed)
+		p.pace(k)
 	default:
+		p.pace(k)
+	}
+}
+
+// pace lets a resting key go on once its rate allows. It looks again each second, since the limit can change.
+func (p *Partition) pace(k *Key) {
+	if wait := k.calledAt + p.member.Limits.KeyInterval() - p.now; k.called && wait > 0 {
+		p.delay(k, delayed, min(wait, time.Second))
+	} else {
 		p.reschedule(k)
 	}
 }

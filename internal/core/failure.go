@@ -74,7 +74,7 @@ func is[E error](err error) bool {
 func (p *Partition) failed(k *Key, run *Run) {
 	t, err, policy := k.head, run.Err, p.member.Policy
 	if deferral, ok := errors.AsType[*Deferral](err); ok {
-		p.delay(k, delayed, max(deferral.After, p.member.Limits.KeyInterval()))
+		p.delay(k, delayed, deferral.After)
 		return
 	}
 	switch {
@@ -97,7 +97,7 @@ func (p *Partition) failed(k *Key, run *Run) {
 	t.Failures++
 	switch {
 	case passing && (policy.MaxAttempts == 0 || int(t.Failures) < policy.MaxAttempts):
-		delay := max(p.backoff(t.Failures), p.member.Limits.KeyInterval())
+		delay := p.backoff(t.Failures)
 		t.Cause = err
 		p.Notify(Event{Kind: Retrying, Task: t, Err: err, Delay: delay})
 		p.delay(k, delayed, delay)

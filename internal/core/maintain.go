@@ -22,7 +22,7 @@ func (p *Partition) Maintain() {
 				p.hold(k)
 			} else {
 				p.move(k, resting)
-				p.reschedule(k)
+				p.pace(k)
 			}
 		}
 		p.release()

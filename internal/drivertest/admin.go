@@ -33,9 +33,7 @@ func createdTopicIsDescribed(s *scene) {
 	again, err := client.Topic(s.ctx, name)
 	s.NoError(err)
 	s.EqualValues(2, again.Partitions)
-	if topic.ID != [16]byte{} {
-		s.NotEqual(topic.ID, again.ID)
-	}
+	s.NotEqual(topic.ID, again.ID)
 	s.deleteTopic(name)
 }
 

@@ -229,10 +229,8 @@ func offsetOutOfRangeEndsOnlyItsPartition(s *scene) {
 
 func recreatedTopicIsNotReadOn(s *scene) {
 	client, tp := s.open(), s.topic(1)[0]
-	topic, err := client.Topic(s.ctx, tp.Topic)
-	s.NoError(err)
-	if topic.ID == [16]byte{} {
-		s.Skip("the driver cannot tell one topic from another of the same name")
+	if _, transacts := client.(kafka.Transactor); !transacts {
+		s.Skip("only a driver for exactly-once must notice within one fetch; the others' topic IDs show it later")
 	}
 	s.write(tp, "old")
 	f := s.reader(client, from(0, tp))

@@ -43,7 +43,7 @@ func TestALogThatEndsBeforeTheCommitStopsTheApp(t *testing.T) {
 // The rest need topic IDs, which the kafka-go driver lacks.
 
 func TestARecreatedTopicGetsNoStaleDoneSet(t *testing.T) {
-	playEach(t, bothGuarantees, func(p *play) {
+	playEach(t, allVariants, func(p *play) {
 		metadata := p.leaveAGap()
 		p.DeleteTopic(p.in)
 		p.Topic("in", 1)
@@ -58,7 +58,7 @@ func TestARecreatedTopicGetsNoStaleDoneSet(t *testing.T) {
 }
 
 func TestATopicThatIsRecreatedUnderARunningAppStopsIt(t *testing.T) {
-	playEach(t, bothGuarantees, func(p *play) {
+	playEach(t, allVariants, func(p *play) {
 		p.send("old=0", "old=1")
 		m := p.start(p.emitting())
 		p.expect("old=0", "old=1")
@@ -71,7 +71,7 @@ func TestATopicThatIsRecreatedUnderARunningAppStopsIt(t *testing.T) {
 }
 
 func TestContinueAfterLossReadsARecreatedTopicFromItsStart(t *testing.T) {
-	playEach(t, bothGuarantees, func(p *play) {
+	playEach(t, allVariants, func(p *play) {
 		p.send("old=0", "old=1")
 		m := p.start(p.emitting(), perkey.ContinueAfterLoss())
 		p.expect("old=0", "old=1")

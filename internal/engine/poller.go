@@ -102,7 +102,10 @@ func (p *poller) poll(ctx context.Context) {
 			continue
 		}
 		if len(batch.Records) > 0 || batch.Err == nil {
-			tasks, bytes := p.member.config.Program.Tasks(p.member.shared, input, batch)
+			tasks, bytes, err := t.ingest(input, batch)
+			if err != nil {
+				continue // the term has ended, and commits nothing more
+			}
 			total += bytes
 			t.core.Account.Charge(bytes)
 			t.tell(func() { t.core.Deliver(input, tasks, batch.Next) })

@@ -36,8 +36,9 @@ func (t *term) reread(r *core.Reread) {
 		m.stop(err)
 	} else if err == nil {
 		batch.TopicPartition = tp
-		tasks, _ := m.config.Program.Tasks(m.shared, r.Input, batch)
-		t.tell(func() { t.core.Reloaded(r, tasks, batch.Next) })
+		if tasks, _, err := t.ingest(r.Input, batch); err == nil {
+			t.tell(func() { t.core.Reloaded(r, tasks, batch.Next) })
+		}
 	}
 }
 

@@ -87,14 +87,15 @@ func (m *Member) topicChanged(old, now kafka.Topic) {
 		}
 	}
 	input := slices.Contains(m.env.Inputs, now.Name)
+	recreated := old.ID != now.ID && old.ID != [16]byte{} && now.ID != [16]byte{}
 	switch {
 	case old.Name == "":
-	case old.ID != now.ID && now.Name == m.env.Changelog:
+	case recreated && now.Name == m.env.Changelog:
 		m.crash(fmt.Errorf("changelog %q was deleted and made again, with the state in it; restore the topic, or "+
 			"reset the group's offsets to go on without that state", now.Name))
-	case old.ID != now.ID && slices.Contains(m.env.Tables, now.Name):
+	case recreated && slices.Contains(m.env.Tables, now.Name):
 		m.stop(fmt.Errorf("the topic of the global table %q was deleted and made again; restart to load it", now.Name))
-	case old.ID != now.ID && input:
+	case recreated && input:
 		if err := m.env.Lost(kafka.TopicPartition{Topic: now.Name}, "the topic was deleted and made again"); err != nil {
 			m.stop(err)
 			return
