@@ -155,7 +155,11 @@ func (p *Partition) runningFor(k *Key) (time.Duration, bool) {
 	if k.status != running || k.run.accepted >= len(k.run.Tasks) {
 		return 0, false
 	}
-	return max(0, min(p.now-k.run.sent, p.now-k.since)), true
+	began := k.run.Began.Load()
+	if began == 0 {
+		return 0, false
+	}
+	return max(0, min(p.wall.Sub(time.Unix(0, began)), p.now-k.run.sent, p.now-k.since)), true
 }
 
 func (p *Partition) load(k *Key) KeyLoad {

@@ -134,14 +134,29 @@ func (l *commitLoop) round(ctx context.Context, requests map[*term]*cutRequest) 
 			return ctx.Err()
 		}
 	}
+	began, watch := time.Now(), &l.member.watch
 	err := l.committer.Commit(ctx, parts)
+	if len(parts) > 0 {
+		watch.started.Store(true)
+		watch.commits.Observe(time.Since(began))
+	}
 	for i, t := range terms {
 		// A later cut builds on this one, so after a failure the term must be dead before it can be asked again.
 		if part := parts[i]; part.Err != nil {
 			t.fail(part.Err)
+			watch.failedCommits.Add(1)
 		} else {
+			t.committed.Store(new(watermarks(part.Cut)))
 			t.tell(func() { t.core.Committed(part.Cut) })
 		}
 	}
 	return err
+}
+
+func watermarks(cut *core.Cut) []int64 {
+	offsets := make([]int64, len(cut.Positions))
+	for input, snapshot := range cut.Positions {
+		offsets[input] = snapshot.Position.GetWatermark()
+	}
+	return offsets
 }

@@ -74,9 +74,11 @@ func (m *Member) State() (state State, id string) {
 		}
 	})
 	if client != nil && state != Stopped {
-		id = client.Generation().Member
+		if id = client.Generation().Member; id != "" {
+			m.watch.started.Store(true)
+		}
 	}
-	if state == Starting && id != "" {
+	if state == Starting && m.watch.started.Load() {
 		state = Started
 	}
 	return state, id
@@ -84,6 +86,7 @@ func (m *Member) State() (state State, id string) {
 
 // Status may be called at any time. It fails only if ctx ends.
 func (m *Member) Status(ctx context.Context) (Status, error) {
+	m.refreshLogEnds(ctx)
 	var s Status
 	var terms []*term
 	m.locked(func() {
@@ -127,8 +130,8 @@ func (m *Member) Status(ctx context.Context) (Status, error) {
 	s.Finished, s.Failures, s.GivenUp = counts.Finished.Load(), counts.Failures.Load(), counts.GivenUp.Load()
 	s.Vanished, s.Losses = counts.Vanished.Load(), m.env.Health.Losses.Load()
 	s.Filtered, s.Superseded = counts.Filtered.Load(), counts.Superseded.Load()
-	s.Calls = m.shared.Latency.Histogram()
-	s.Paused = m.shared.Limits.Paused()
+	s.Calls, s.Commits = m.shared.Latency.Histogram(), m.watch.commits.Histogram()
+	s.FailedCommits, s.Paused = m.watch.failedCommits.Load(), m.shared.Limits.Paused()
 	s.Bytes, s.BreakerOpen, s.Trouble = m.shared.Bytes(), m.shared.Breaker.Open(), m.trouble()
 	return s, nil
 }
@@ -136,12 +139,41 @@ func (m *Member) Status(ctx context.Context) (Status, error) {
 // status runs on the partition actor, so that no commit it reports is ahead of the watermark.
 func (t *term) status(p PartitionStatus) PartitionStatus {
 	p.Status = t.core.Status()
+	committed := t.committed.Load()
 	for _, in := range p.Inputs {
 		tp := t.input(in.Input)
-		log := LogStatus{Committed: t.starts[tp], End: in.End}
+		end := t.member.watch.logEnd(tp)
+		log := LogStatus{Committed: t.starts[tp], End: max(end.offset, in.End), SeenAt: end.at}
+		if committed != nil {
+			log.Committed = (*committed)[in.Input]
+		}
 		p.Logs = append(p.Logs, log)
 	}
 	return p
+}
+
+// refreshLogEnds asks the brokers if it is time to, and waits for them only a moment: they may be down.
+func (m *Member) refreshLogEnds(ctx context.Context) {
+	terms := m.terms()
+	if len(terms) == 0 || !m.watch.claim() {
+		return
+	}
+	var tps []kafka.TopicPartition
+	for _, t := range terms {
+		tps = append(tps, partitionsOf(t)...)
+	}
+	ctx, done := context.WithTimeout(ctx, logEndsPatience)
+	m.locked(func() {
+		if m.stopping { // the stop may be waiting for the background already
+			done()
+			return
+		}
+		m.background.Go(func() {
+			defer done()
+			m.watch.askLogEnds(m.life, m.env.Client, tps)
+		})
+	})
+	<-ctx.Done()
 }
 
 // trouble returns what has kept the member from the brokers for longest, with a nil Err if nothing has.

@@ -1,0 +1,199 @@
+package monitor_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/perkey/perkey"
+	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/internal/apptest"
+	"github.com/perkey/perkey/internal/statusdoc"
+	"github.com/perkey/perkey/monitor"
+)
+
+func TestStatusNamesTheRecordThatHoldsTheWatermark(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	topic := s.Topic("in", 1)
+	s.Send(topic, 0, "a", "b", "bad=fail", "c", "bad", "slow=hang", "d", "e")
+	m := s.Start(input(topic, actors.Func(byValue)), perkey.GracePeriod(0))
+	site := serve(s, monitor.Handler(m.App, monitor.StuckAfter(0)))
+
+	in := site.awaitInput("all else is committed", func(in statusdoc.Input) bool {
+		return in.Committed == 2 && in.Backlog == 3 && in.Running == 1 && in.Blocker.State == "retrying" && !in.LogEndAt.IsZero()
+	})
+	b := in.Blocker
+	s.Equal(statusdoc.Input{
+		Topic: topic, Committed: 2, Watermark: 2, LogEnd: 8, Lag: 6, Backlog: 3, Finished: 3, Running: 1, Waiting: 2,
+		LogEndAt: in.LogEndAt, Blocker: &statusdoc.Blocker{
+			Key: statusdoc.Key{Form: "text", Text: "bad"}, Offset: 2, State: "retrying", Stuck: true, Queued: 2,
+			LastError: secret, Age: b.Age, FailedAttempts: b.FailedAttempts,
+		},
+	}, in)
+	s.Positive(b.Age)
+	s.EqualValues(2, s.Offset(topic, 0))
+
+	status := site.status()
+	s.Equal(s.Group, status.Group)
+	s.NotEmpty(status.Member)
+	s.Equal(1, status.Partitions[0].FailingKeys)
+	s.Positive(status.Commits.Sum)
+	s.Equal([]statusdoc.Edge{{
+		From: statusdoc.Node{Kind: "topic", Name: topic}, To: statusdoc.Node{Kind: "processor", Name: topic},
+	}}, status.Topology)
+}
+
+func TestLagCountsWhatHasNotBeenRead(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	topic := s.Topic("in", 1)
+	const records = 2000
+	plain := s.NewClient(kgo.ProducerBatchCompression(kgo.NoCompression())) // or one fetch would hold them all
+	for range 20 {
+		batch := apptest.Records(topic, 0, slices.Repeat([]string{"k=" + strings.Repeat("v", 200)}, records/20)...)
+		s.NoError(plain.ProduceSync(s.Ctx, batch...).FirstErr())
+	}
+	m := s.New(input(topic, actors.Func(byValue).Unordered()), perkey.BufferBytes(64<<10))
+	m.App.Pause()
+	site := serve(s, monitor.Handler(m.Run(s.Ctx).App, monitor.StuckAfter(0)))
+
+	in := site.awaitInput("the end is known", func(in statusdoc.Input) bool { return !in.LogEndAt.IsZero() && in.Waiting > 0 })
+	s.EqualValues(records, in.Lag)
+	s.EqualValues(records, in.Backlog)
+	s.Positive(in.Unread)
+	s.Equal(statusdoc.None, in.Blocker.Key.Form)
+	s.False(in.Blocker.Stuck, "it only waits for its turn")
+
+	m.App.Resume()
+	site.awaitInput("there is no lag", func(in statusdoc.Input) bool { return in.Lag == 0 && in.Committed == records })
+}
+
+func TestOnlyRecordsInAHandlerCountAsRunning(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	topic := s.Topic("in", 1)
+	s.Send(topic, 0, "a", "b", "c", "d", "e")
+	gate := s.Gate()
+	m := s.Start(perkey.Concurrency(2), input(topic, actors.Func(func(ctx actors.Context, _ record) error { return gate.Pass(ctx) })))
+	gate.AwaitArrivals(2)
+	in := m.Status().Partitions[0].Inputs[0]
+	s.EqualValues(5, in.Unfinished)
+	s.EqualValues(2, in.Running)
+}
+
+func TestABlockerBehindAnotherInputIsFound(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	first, second := s.Topic("first", 1), s.Topic("second", 1)
+	s.Send(first, 0, "k=fail once for good")
+	m := s.Start(input(first, actors.Func(byValue)), input(second, actors.Func(byValue)))
+	m.AwaitLog("failed for good")
+	s.Send(second, 0, "k")
+	m.Await("the second input has a blocker", func() bool { return m.Status().Partitions[0].Inputs[1].Blocker != nil })
+	b := m.Status().Partitions[0].Inputs[1].Blocker
+	s.True(b.Behind)
+	s.True(b.Held)
+	s.ErrorContains(b.LastError, secret)
+}
+
+func TestTheHottestAndSlowestKeysAreRankedOverAllPartitions(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	topic := s.Topic("in", 2)
+	// Each key ends with a record that fails, which keeps it in memory.
+	var records []*kgo.Record
+	for i := range 30 {
+		records = append(records, apptest.Records(topic, int32(i%2), fmt.Sprint("cold", i), fmt.Sprint("cold", i, "=fail"))...)
+	}
+	records = append(records, apptest.Records(topic, 1, append(slices.Repeat([]string{"hot"}, 2000), "hot=fail")...)...)
+	s.Produce(append(records, apptest.Records(topic, 0, "slow=hang")...)...)
+	m := s.Start(input(topic, actors.Func(byValue)), perkey.GracePeriod(0), perkey.Backoff(time.Hour, time.Hour))
+	m.AwaitFinished(2030)
+
+	var status perkey.Status
+	m.Await("the call that never returns is the slowest", func() bool {
+		status = m.Status()
+		return status.SlowestKeys[0].Key == "slow"
+	})
+	s.Len(status.SlowestKeys, 10)
+	s.Len(status.HottestKeys, 10)
+	s.Equal("hot", status.HottestKeys[0].Key)
+	s.EqualValues(1, status.HottestKeys[0].Partition)
+	s.EqualValues(1, status.HottestKeys[0].Queued)
+}
+
+func TestStatusDoesNotAskTheBrokersEachTimeOrWaitForThem(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	topic := s.Topic("in", 1)
+	s.Send(topic, 0, "a")
+	m := s.Start(input(topic, actors.Func(byValue)))
+	s.AwaitDrained(topic)
+	var asked atomic.Int64
+	gate := s.Gate()
+	s.Fake.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		s.Fake.KeepControl()
+		asked.Add(1)
+		s.Fake.SleepControl(func() { _ = gate.Pass(context.Background()) })
+		return nil, nil, false
+	})
+	for range 200 {
+		s.Zero(m.Status().Partitions[0].Inputs[0].LogEndAt)
+	}
+	gate.Open()
+	m.Await("the answer has come", func() bool { return !m.Status().Partitions[0].Inputs[0].LogEndAt.IsZero() })
+	s.Less(asked.Load(), int64(20))
+}
+
+func TestKeysOfAnyKindAreShownFaithfully(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	want := []struct {
+		key   string
+		shown statusdoc.Key
+	}{
+		{"Zoë 東京 <b>", statusdoc.Key{Form: "text", Text: "Zoë 東京 <b>"}},
+		{"", statusdoc.Key{Form: "text"}},
+		{"\xff\xfe", statusdoc.Key{Form: "hex", Text: "fffe"}},
+		{"\x00\x00\x2a", statusdoc.Key{Form: "hex", Text: "00002a"}},
+		{"\x1b[2J", statusdoc.Key{Form: "hex", Text: "1b5b324a"}},
+		{strings.Repeat("東", 500), statusdoc.Key{Form: "text", Text: strings.Repeat("東", 42), Cut: true}},
+	}
+	topic := s.Topic("in", int32(len(want)))
+	for i, w := range want {
+		s.Produce(&kgo.Record{Topic: topic, Partition: int32(i), Key: []byte(w.key), Value: []byte("fail once for good")})
+	}
+	m := s.Start(input(topic, actors.Func(byValue)))
+	m.Await("all have failed", func() bool { return m.Status().FailedAttempts == int64(len(want)) })
+	for i, p := range serve(s, monitor.Handler(m.App)).status().Partitions {
+		s.Equal(want[i].shown, p.Inputs[0].Blocker.Key)
+	}
+}
+
+func TestRedactionHidesKeysAndErrorsEverywhere(t *testing.T) {
+	t.Parallel()
+	s := apptest.Fake(t)
+	topic := s.Topic("in", 1)
+	s.Send(topic, 0, "alice", "alice=fail")
+	m := s.Start(input(topic, actors.Func(byValue)))
+	site := serve(s, monitor.Handler(m.App, monitor.Redact(), monitor.StuckAfter(0)))
+	site.awaitText("/readyz", "stuck: offset 1", "(redacted)")
+	status := site.status()
+	key := status.Partitions[0].Inputs[0].Blocker.Key
+	s.Equal(statusdoc.Redacted, key.Form)
+	s.Equal(key, status.HottestKeys[0].Key, "a key can be followed from one list to another")
+	s.NotEqual(key, serve(s, monitor.Handler(m.App, monitor.Redact())).status().HottestKeys[0].Key)
+	for _, path := range []string{"/", "/status", "/metrics", "/livez", "/readyz"} {
+		body := site.get(path)
+		s.NotContains(body, "alice", path)
+		s.NotContains(body, "declined", path)
+	}
+}
