@@ -127,9 +127,18 @@ func (c *cluster) deliver(from string, frame *clusterpb.Frame) {
 			c.node.Receive(from, frame)
 			c.resize()
 		})
+	case *clusterpb.Frame_Offer:
+		c.step(func() {
+			c.heedPause()
+			c.node.Receive(from, frame)
+		})
 	default:
 		c.step(func() { c.node.Receive(from, frame) })
 	}
+}
+
+func (c *cluster) heedPause() {
+	c.node.Close(c.leaving || c.member.shared.Limits.Paused())
 }
 
 func (c *cluster) setCapacity(capacity int) {
@@ -205,7 +214,7 @@ func (c *cluster) run(ctx context.Context) {
 			var home placement.Load
 			var peers []placement.Load
 			c.step(func() {
-				c.node.Close(c.leaving || c.member.shared.Limits.Paused())
+				c.heedPause()
 				c.node.Tick()
 				c.resize()
 				home, peers = c.node.Home(), c.node.Peers()

@@ -1,0 +1,19 @@
+//go:build kafka
+
+package cluster_test
+
+import (
+	"testing"
+
+	"github.com/perkey/perkey/internal/apptest"
+	"github.com/perkey/perkey/internal/kafkarig"
+)
+
+func onKafka(t *testing.T) *scene {
+	t.Parallel()
+	return newScene(apptest.On(t, kafkarig.Brokers(t)))
+}
+
+func TestKafkaARestartedStaticMemberHostsAgain(t *testing.T) { restartStaticMember(onKafka(t)) }
+
+func TestKafkaAnyMemberAnswersAQuery(t *testing.T) { queryAnyMember(onKafka(t)) }
