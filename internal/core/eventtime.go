@@ -1,6 +1,11 @@
 package core
 
-import "time"
+import (
+	"math"
+	"time"
+
+	"github.com/perkey/perkey/internal/state"
+)
 
 // Times places a task in event time, in Unix milliseconds. They are set in the order of the logs, before any key runs,
 // so they do not depend on which key is quickest.
@@ -25,17 +30,24 @@ type Clock struct {
 type timeline struct {
 	Clock
 	input   int32
-	waiting []*Task
+	waiting []arrival
 	bytes   int64
 	// Stream times: of the last record added, and the last released.
 	seen, released int64
 	// history holds where the stream time rose, from the watermark on. Start is the time before that.
 	history []rise
 
-	// The log ended at end, or later, at the time endAt.
-	end             int64
-	endAt           time.Duration
+	// arrivals counts the records of all inputs, and the log ended at end, or later, when it stood at endAt. A clock
+	// could not tell a probe from a record that came in the same instant.
+	arrivals        *int64
+	end, endAt      int64
 	wanted, probing bool
+}
+
+// arrival is a record, with how many had come to the merge by then.
+type arrival struct {
+	*Task
+	count int64
 }
 
 type rise struct{ offset, time int64 }
@@ -43,15 +55,18 @@ type rise struct{ offset, time int64 }
 // Probe asks where an input's log ends.
 type Probe struct {
 	Input int32
-	asked time.Duration
+	asked int64
 }
 
 func (p *Partition) startTimelines() {
 	p.eventCursor.EventTime = true
+	arrivals := new(int64)
 	for input, clock := range p.Clocks {
 		if tracker := p.Trackers[input]; clock.Merged && tracker != nil {
 			tracker.Trailing = true
-			line := &timeline{Clock: clock, input: int32(input), seen: clock.Start, released: clock.Start, endAt: -1}
+			line := &timeline{
+				Clock: clock, input: int32(input), seen: clock.Start, released: clock.Start, arrivals: arrivals, endAt: -1,
+			}
 			p.timelines = append(p.timelines, line)
 		}
 	}
@@ -71,12 +86,13 @@ func (p *Partition) timeline(input int32) *timeline {
 	return nil
 }
 
-func (l *timeline) add(t *Task, now time.Duration) {
+func (l *timeline) add(t *Task, _ time.Duration) {
 	if t.Event > l.seen {
 		l.seen, l.history = t.Event, append(l.history, rise{t.Offset, t.Event})
 	}
-	t.Stream, t.arrived = l.seen, now
-	l.waiting = append(l.waiting, t)
+	*l.arrivals++
+	t.Stream = l.seen
+	l.waiting = append(l.waiting, arrival{t, *l.arrivals})
 	l.bytes += int64(t.Size())
 }
 
@@ -110,17 +126,18 @@ func (p *Partition) release() {
 			}
 		}
 		if next == nil {
+			p.resumeEventTime()
 			break
 		}
-		t := next.waiting[0]
-		if awaited := p.awaited(t); awaited != nil {
+		t := next.waiting[0].Task
+		if awaited := p.awaited(t.Stream, next.waiting[0].count); awaited != nil {
 			if p.waitingBytes() > p.charged/2 {
 				starved = awaited.input
 			}
 			break
 		}
 		p.advanceEventTime(t.Stream)
-		next.waiting[0], next.waiting = nil, next.waiting[1:]
+		next.waiting[0], next.waiting = arrival{}, next.waiting[1:]
 		next.released, next.bytes = t.Stream, next.bytes-int64(t.Size())
 		t.Timers = p.eventTime
 		p.route(t)
@@ -128,17 +145,37 @@ func (p *Partition) release() {
 	p.Account.starved.Store(starved + 1)
 }
 
-// awaited returns an input that may have an unread record from before a task. One that has been read to where it ended
-// when the task arrived has none, so a quiet input holds up no record.
-func (p *Partition) awaited(t *Task) *timeline {
+// resumeEventTime finishes the way back to where time stood before a restart. An epoch begins at the earliest of all
+// inputs, since a table may have unfinished records. If it has none, nothing else would fire the timers that were due.
+func (p *Partition) resumeEventTime() {
+	reached := int64(math.MaxInt64)
 	for _, line := range p.timelines {
-		if len(line.waiting) > 0 || line.seen > t.Stream {
+		if line.Drives {
+			reached = min(reached, line.released)
+		}
+	}
+	if reached == math.MaxInt64 { // no input drives, so time is that of the last record
+		reached = 0
+		for _, line := range p.timelines {
+			reached = max(reached, line.released)
+		}
+	}
+	if reached > p.eventTime && p.awaited(reached, 0) == nil {
+		p.eventTime = reached
+	}
+}
+
+// awaited returns an input that may have an unread record from before a time. One that has been read to where it ended
+// after that many arrivals has none, so a quiet input holds up no record.
+func (p *Partition) awaited(streamTime, arrivals int64) *timeline {
+	for _, line := range p.timelines {
+		if len(line.waiting) > 0 || line.seen > streamTime {
 			continue
 		}
 		if p.Trackers[line.input].Frontier() < line.end {
 			return line
 		}
-		if line.endAt < t.arrived {
+		if line.endAt < arrivals {
 			line.wanted = true
 			return line
 		}
@@ -164,12 +201,22 @@ func (p *Partition) advanceEventTime(limit int64) {
 	p.eventTime = max(p.eventTime, limit)
 }
 
+// wake queues a task for an entry whose deadline has come. An event-time timer may set another that is due already, so
+// an empty task follows it, before which all such fire. Otherwise each would wait for the commit of the last.
+func (p *Partition) wake(w state.Wake) {
+	k := p.key([]byte(w.Key))
+	p.enqueue(k, p.newWake(w, p.eventTime))
+	if state.OnEventTime(w.Name) {
+		p.enqueue(k, p.newWake(state.Wake{Name: state.EventTimerEntry(""), Deadline: p.eventTime}, p.eventTime))
+	}
+}
+
 // NextProbe returns an input whose end the merge needs to know, or nil. Probed ends it.
 func (p *Partition) NextProbe() *Probe {
 	for _, line := range p.timelines {
 		if line.wanted && !line.probing && p.phase == working {
 			line.wanted, line.probing = false, true
-			return &Probe{Input: line.input, asked: p.now}
+			return &Probe{Input: line.input, asked: *line.arrivals}
 		}
 	}
 	return nil
