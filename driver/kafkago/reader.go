@@ -35,6 +35,7 @@ type followed struct {
 	pending stretch
 	err     error // for Poll to return
 
+	topicID      [16]byte // checked whenever the leader is looked up, as it is after a deletion
 	leader       leader
 	checkedEpoch int32 // the last leader epoch known to have everything before at
 	retryAt      time.Time

@@ -3,6 +3,7 @@ package kafkago
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -53,11 +54,22 @@ func (r *reader) locate(logs []*followed) {
 	}
 	var l *layout
 	var err error
+	ids, idErrs := map[string][16]byte{}, map[string]error{}
 	r.locating = true
-	r.start(func() { l, err = r.cluster.layout(r.ctx, topics...) }, func() {
+	r.start(func() {
+		if l, err = r.cluster.layout(r.ctx, topics...); err != nil {
+			return
+		}
+		for _, topic := range slices.Compact(slices.Sorted(slices.Values(topics))) {
+			ids[topic], idErrs[topic] = r.cluster.topicID(r.ctx, l, topic)
+		}
+	}, func() {
 		r.locating = false
 		for _, log := range logs {
-			failure := err
+			failure := cmp.Or(err, idErrs[log.Topic])
+			if log.topicID = cmp.Or(log.topicID, ids[log.Topic]); failure == nil && log.topicID != ids[log.Topic] {
+				failure = fmt.Errorf("%w: it was deleted and made again", kafka.ErrUnknownTopic)
+			}
 			if failure == nil {
 				log.leader, failure = l.leader(log.TopicPartition)
 			}

@@ -155,6 +155,9 @@ func (o *owner) serve(ctx, tenure context.Context, inputs []bool) error {
 		if err := o.mend(cause); err != nil {
 			return err
 		}
+		if t.upset.raised() {
+			m.refresh(ctx) // the input may be another topic now
+		}
 		_ = m.env.Clock.Sleep(ctx, 20*time.Millisecond) // a cause that lasts must not spin
 	}
 	return nil

@@ -226,7 +226,6 @@ func (p *poller) failed(t *term, tp kafka.TopicPartition, err error) {
 			m.stop(err)
 			return
 		}
-		offer(m.refreshNow)
 		t.upset.raise()
 	case errors.Is(err, kafka.ErrOutOfRange):
 		t.upset.raise() // the recovery says what was lost
