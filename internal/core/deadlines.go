@@ -34,7 +34,7 @@ func (p *Partition) wakeUpTo(cursor *state.Cursor, now int64) {
 			return
 		}
 		for _, w := range due {
-			p.enqueue(p.key([]byte(w.Key)), p.newWake(w, p.eventTime))
+			p.wake(w)
 		}
 	}
 }
@@ -63,7 +63,7 @@ func (p *Partition) watchDeadlines(writes []persistence.Write) {
 			cursor = &p.eventCursor
 		}
 		if deadline := state.Deadline(w.Value); deadline != 0 && !cursor.Added(deadline) {
-			p.enqueue(p.key([]byte(w.Key)), p.newWake(state.Wake{Name: w.Name, Deadline: deadline}, p.eventTime))
+			p.wake(state.Wake{Key: w.Key, Name: w.Name, Deadline: deadline})
 		}
 	}
 }

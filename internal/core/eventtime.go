@@ -2,7 +2,6 @@ package core
 
 import (
 	"math"
-	"time"
 
 	"github.com/perkey/perkey/internal/state"
 )
@@ -86,7 +85,7 @@ func (p *Partition) timeline(input int32) *timeline {
 	return nil
 }
 
-func (l *timeline) add(t *Task, _ time.Duration) {
+func (l *timeline) add(t *Task) {
 	if t.Event > l.seen {
 		l.seen, l.history = t.Event, append(l.history, rise{t.Offset, t.Event})
 	}
@@ -131,7 +130,8 @@ func (p *Partition) release() {
 		}
 		t := next.waiting[0].Task
 		if awaited := p.awaited(t.Stream, next.waiting[0].count); awaited != nil {
-			if p.waitingBytes() > p.charged/2 {
+			// Waiting records also pin pages of positions, and with no key at work nothing else would make room.
+			if p.waitingBytes() > (p.charged-p.positions)/2 || p.running.len+p.ready.len+len(p.delayed) == 0 {
 				starved = awaited.input
 			}
 			break

@@ -96,7 +96,7 @@ func (p *Partition) Deliver(input int32, tasks []*Task, next int64) {
 			continue
 		}
 		if t.finished = !tracker.Deliver(t.Offset); line != nil {
-			line.add(t, p.now)
+			line.add(t)
 		} else {
 			t.Stream, t.Timers = p.eventTime, p.eventTime
 			p.route(t)
