@@ -26,6 +26,7 @@ type demoCommand struct {
 	*program
 	options demo.Options
 	top     int
+	listen  string
 }
 
 func (p *program) demoCommand() *cobra.Command {
@@ -41,7 +42,12 @@ func (p *program) demoCommand() *cobra.Command {
 	cmd.Flags().DurationVar(&d.options.Work, "work", 2*time.Millisecond, "simulated work for each word; 0 for none")
 	cmd.Flags().IntVar(&d.options.Concurrency, "concurrency", 10_000, "the most words in hand at once")
 	cmd.Flags().IntVar(&d.top, "top", 10, "how many of the commonest words to show")
+	dashboard := cmd.Flags().Bool("dashboard", false, "count the text over and over, with a stuck record, on a live dashboard")
+	cmd.Flags().StringVar(&d.listen, "listen", "127.0.0.1:0", "the dashboard's `address`; port 0 takes a free one")
 	cmd.RunE = p.run(func(ctx context.Context, args []string) (err error) {
+		if cmd.Flags().Changed("listen") && !*dashboard {
+			return usage("--listen works only with --dashboard")
+		}
 		if d.options.Work < 0 || d.options.Concurrency < 1 || d.top < 0 {
 			return usage("--work and --top must not be negative, and --concurrency must be at least 1")
 		}
@@ -53,6 +59,9 @@ func (p *program) demoCommand() *cobra.Command {
 		}
 		defer func() { _ = input.Close() }()
 		count := func(ctx context.Context, cluster *admin.Cluster, _ []string) error {
+			if *dashboard {
+				return d.show(ctx, cluster, input)
+			}
 			return d.count(ctx, cluster, input)
 		}
 		// Only the flag counts: PERKEY_BROKERS may well name production.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perkey/perkey/internal/admin"
+	"github.com/perkey/perkey/internal/statusdoc"
 )
 
 func (p *program) statusCommand() *cobra.Command {
@@ -20,43 +22,84 @@ func (p *program) statusCommand() *cobra.Command {
 		Short: "Show a group's positions, and the records that hold them back",
 		Long: "Show a group's positions, from Kafka alone. With no group, list the groups.\n\n" +
 			"LAG is what stock tools show. UNFINISHED leaves out what is finished above the committed offset.\n" +
-			"HOLES are the unfinished offsets that later records have passed: the first holds the watermark.",
+			"HOLES are the unfinished offsets that later records have passed: the first holds the watermark.\n\n" +
+			"--member adds what only a running member knows: that record's key and last error, and the hottest and\n" +
+			"slowest keys. With --member and no group, Kafka is not asked.",
 		Args: cobra.MaximumNArgs(1),
 	}
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again and again, until Ctrl-C")
 	interval := cmd.Flags().Duration("interval", 2*time.Second, "the pause under --watch")
-	return p.appCommand(cmd, func(ctx context.Context, app admin.App, _ []string) error {
-		show := func() error { return p.showStatus(ctx, app) }
-		if app.Group == "" {
-			show = func() error { return p.listGroups(ctx, app.Cluster) }
-		}
-		if *interval <= 0 {
-			return usage("--interval must be positive")
-		}
+	members := cmd.Flags().StringArray("member", nil, "the `URL` of a member's dashboard, for live detail; may be repeated")
+	var urls []*url.URL
+	repeat := func(ctx context.Context, show func() error) error {
 		if err := show(); err != nil || !*watch {
 			return err
 		}
-		for admin.Sleep(ctx, *interval) == nil {
-			if !p.json {
-				if _, err := fmt.Fprintf(p.Out, "\n%s\n", time.Now().Format(time.TimeOnly)); err != nil {
-					return err
-				}
-			}
-			// An outage is what one watches for, so it does not end the watch.
-			if err := show(); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-				p.progress.say("perkey: %v", err)
-			}
+		return p.watch(ctx, *interval, show)
+	}
+	fromKafka := p.appCommand(cmd, func(ctx context.Context, app admin.App, _ []string) error {
+		if app.Group == "" {
+			return repeat(ctx, func() error { return p.listGroups(ctx, app.Cluster) })
 		}
-		return nil
+		return repeat(ctx, func() error { return p.showStatus(ctx, app, urls) })
+	}).RunE
+	cmd.RunE = p.run(func(ctx context.Context, args []string) (err error) {
+		if *interval <= 0 {
+			return usage("--interval must be positive")
+		}
+		if urls, err = statusURLs(*members); err != nil {
+			return err
+		}
+		if len(args) > 0 || len(urls) == 0 {
+			return fromKafka(cmd, args)
+		}
+		return repeat(ctx, func() error { return p.showStatus(ctx, admin.App{}, urls) })
 	})
+	return cmd
 }
 
-func (p *program) showStatus(ctx context.Context, app admin.App) error {
-	status, err := app.Status(ctx)
-	if err != nil {
+func (p *program) watch(ctx context.Context, interval time.Duration, show func() error) error {
+	for admin.Sleep(ctx, interval) == nil {
+		if !p.json {
+			if _, err := fmt.Fprintf(p.Out, "\n%s\n", time.Now().Format(time.TimeOnly)); err != nil {
+				return err
+			}
+		}
+		// An outage is what one watches for, so it does not end the watch.
+		if err := show(); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+			p.progress.say("perkey: %v", err)
+		}
+	}
+	return nil
+}
+
+// showStatus asks Kafka only if the app has a group.
+func (p *program) showStatus(ctx context.Context, app admin.App, members []*url.URL) (err error) {
+	var report struct {
+		*admin.Status
+		Live []statusdoc.Document `json:"live,omitempty"`
+	}
+	if report.Live, err = askMembers(ctx, members, app.Group); err != nil {
 		return err
 	}
-	return result(p, status, func(t *text) { describeStatus(t, status) })
+	if app.Group != "" {
+		status, err := app.Status(ctx)
+		if err != nil {
+			return err
+		}
+		report.Status = &status
+	}
+	return result(p, report, func(t *text) {
+		if report.Status != nil {
+			describeStatus(t, *report.Status)
+		}
+		for _, member := range report.Live {
+			if t.Len() > 0 {
+				t.line("")
+			}
+			describeMember(t, member)
+		}
+	})
 }
 
 func describeStatus(t *text, status admin.Status) {

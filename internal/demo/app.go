@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"slices"
 	"time"
 
 	"github.com/perkey/perkey"
@@ -10,13 +11,18 @@ import (
 	"github.com/perkey/perkey/internal/kafka"
 )
 
-// newApp returns the word counter.
-func (r *run) newApp() (*perkey.App, error) {
+// newApp returns the word counter. A word fails if check, which may be nil, says so.
+func (r *run) newApp(check func(actors.Record[string, []byte]) error, options ...perkey.Option) (*perkey.App, error) {
 	count := actors.Value("count", codec.Int64())
 	totals := perkey.Output(r.totals(), codec.String(), codec.Int64())
 
 	counter := actors.Func(func(ctx actors.Context, word actors.Record[string, []byte]) error {
 		defer r.meter.enter()()
+		if check != nil {
+			if err := check(word); err != nil {
+				return err
+			}
+		}
 		if r.Work > 0 {
 			if err := admin.Sleep(ctx, r.Work); err != nil {
 				return err
@@ -30,14 +36,14 @@ func (r *run) newApp() (*perkey.App, error) {
 		return totals.Emit(ctx, word.Key, n+1)
 	}).Uses(count, totals)
 
-	return perkey.New(r.name, append(connect(r.cluster.Config),
+	return perkey.New(r.name, slices.Concat(connect(r.cluster.Config), []perkey.Option{
 		perkey.Input(r.words(), codec.String(), codec.Bytes(), counter),
 		perkey.ExactlyOnce(),
 		perkey.Concurrency(r.Concurrency),
-		perkey.CommitInterval(25*time.Millisecond), // a short text would mostly wait for the default
-		perkey.GracePeriod(0),                      // after Ctrl-C, no work is worth finishing
+		perkey.CommitInterval(25 * time.Millisecond), // a short text would mostly wait for the default
+		perkey.GracePeriod(0),                        // after Ctrl-C, no work is worth finishing
 		perkey.Logger(r.Logger),
-	)...)
+	}, options)...)
 }
 
 func connect(config kafka.Config) []perkey.Option {

@@ -75,7 +75,7 @@ func (r *run) totals() string { return r.name + "-totals" }
 // Run counts a text's words. Its topics and its group have a name of their own, and are deleted however it ends.
 func Run(ctx context.Context, cluster *admin.Cluster, text io.Reader, o Options) (result Result, err error) {
 	r := &run{Options: o, cluster: cluster, name: "perkey-demo-" + strings.ToLower(rand.Text()[:12]), long: longWords{}}
-	app, err := r.newApp()
+	app, err := r.newApp(nil)
 	if err != nil {
 		return result, err
 	}
