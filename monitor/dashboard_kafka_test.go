@@ -32,7 +32,7 @@ const (
 )
 
 // shop runs an app with steady traffic, in which the records of one key fail.
-func shop(t *testing.T, stuckKey string) (*apptest.Scene, *apptest.Member) {
+func shop(t *testing.T, stuckKey, stuckError string) (*apptest.Scene, *apptest.Member) {
 	const partitions = 6
 	s := apptest.Fake(t)
 	s.Group = "billing"
@@ -41,7 +41,7 @@ func shop(t *testing.T, stuckKey string) (*apptest.Scene, *apptest.Member) {
 	balance := actors.Value("balance", codec.Int64())
 	charge := actors.Step("charge", codec.String(), actors.Func(func(ctx actors.Context, r record) error {
 		if r.Value == "declined" {
-			return errors.New(markupError)
+			return errors.New(stuckError)
 		}
 		time.Sleep(time.Duration((4 + 14*rand.ExpFloat64()) * float64(time.Millisecond)))
 		return receipts.Emit(ctx, r.Key, r.Value)
@@ -79,7 +79,7 @@ func shop(t *testing.T, stuckKey string) (*apptest.Scene, *apptest.Member) {
 
 func TestKafkaDashboardShowsAStuckKeyAsTextAndMendsIt(t *testing.T) {
 	t.Parallel()
-	s, m := shop(t, markupKey)
+	s, m := shop(t, markupKey, markupError)
 	mux := http.NewServeMux()
 	mux.Handle("/ops/perkey/", monitor.Handler(m.App, monitor.Actions(anyone), monitor.StuckAfter(time.Second)))
 	site := serve(s, mux)
@@ -187,8 +187,7 @@ func TestKafkaDashboardPortrait(t *testing.T) {
 	if os.Getenv(screenshots) == "" {
 		t.Skip("set " + screenshots)
 	}
-	t.Parallel()
-	s, m := shop(t, "account-7731")
+	s, m := shop(t, "account-7731", "charging the card: the issuer answered 502 Bad Gateway")
 	b := open(s, serve(s, monitor.Handler(m.App, monitor.Actions(anyone), monitor.StuckAfter(time.Second))).server.URL)
 	s.Await("the charts have filled", func() bool {
 		return evaluate[int](b, "document.querySelector('#lag .line')?.points.length ?? 0") > 30

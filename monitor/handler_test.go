@@ -68,8 +68,11 @@ func TestAStuckKeyAndAnOutageAreReportedButFailOnlyAStrictProbe(t *testing.T) {
 	}))
 	lenient := serve(s, monitor.Handler(m.App))
 	strict := serve(s, monitor.Handler(m.App, monitor.StrictReadiness(), monitor.Redact()))
-	s.Await("all is well", func() bool { return m.App.State() == perkey.AppRunning && strict.get("/livez") == "running\n" })
-	strict.get("/readyz")
+	m.AwaitRunning(1)
+	s.Await("all is well", func() bool {
+		code, body, _ := strict.do(http.MethodGet, "/readyz")
+		return code == http.StatusOK && body == "running\n"
+	})
 
 	down.Store(true)
 	s.Send(topic, 0, "a", "alice=fail once for good")

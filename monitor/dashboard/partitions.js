@@ -43,7 +43,7 @@ function map(status, most) {
   return html('div', { class: 'map' }, status.partitions.map((p) => {
     const lag = Math.max(0, ...p.inputs.map((i) => i.lag));
     const stuck = p.inputs.some((i) => i.blocker?.stuck);
-    const tone = stuck ? 'stuck' : p.phase === 'running' ? `heat${Math.ceil(4 * scaled(lag, most))}` : p.phase;
+    const tone = stuck ? 'stuck' : p.phase === 'running' ? `heat${Math.ceil(4 * lag / most)}` : p.phase;
     return html('button', {
       class: tone, 'data-pick': p.partition, 'aria-pressed': String(p.partition === picked), tabindex: -1,
       title: `Partition ${p.partition}: ${stuck ? 'stuck' : p.phase}, lag ${count(lag)}`,
@@ -51,10 +51,12 @@ function map(status, most) {
   }));
 }
 
-function holder({ blocker }) {
+function holder({ blocker, partition }) {
   if (!blocker) return null;
   return html('div', { class: 'holder' }, key(blocker.key),
-    blocker.stuck ? pill(duration(blocker.age_seconds), 'bad') : html('span', { class: 'faint' }, duration(blocker.age_seconds)));
+    blocker.stuck
+      ? html('button', { class: 'pill bad', 'data-pick': partition, title: 'Show it at the top' }, duration(blocker.age_seconds))
+      : html('span', { class: 'faint' }, duration(blocker.age_seconds)));
 }
 
 export function showPartitions(status) {
@@ -67,7 +69,8 @@ export function showPartitions(status) {
     heading(`Partitions · ${count(status.partitions.length)}`,
       swatch('track', 'committed'), parts.map((part) => swatch(part, part)), swatch('stuck', 'stuck')),
     many && map(status, most),
-    many && html('p', { class: 'faint' }, 'A stronger colour is more lag. Below are the worst, and any that you click.'),
+    many && html('p', { class: 'aside' }, swatch('heat0', 'no lag'), swatch('heat4', `lag of ${count(most)}`),
+      swatch('restoring', 'restoring'), swatch('standby', 'standby'), 'The worst are listed below. Click any other to add it.'),
     all.length === 0 ? empty('This member has no partitions.') : table([
       ['Partition', 'name', (row) => [html('span', { class: 'faint' }, row.topic && `${row.topic}/`), html('b', null, row.partition)]],
       ['Committed', 'number', number('committed')],
@@ -92,7 +95,7 @@ function stuckRecord(status, row) {
         b.behind && 'It waits behind a timer or another input’s record: ', b.last_error ?? 'Its handler has not returned.')),
     html('dl', null,
       fact('Record', `${place(row)} @ ${b.offset}`), fact('Age', duration(b.age_seconds)),
-      fact('Failures', count(b.failed_attempts)), fact('Behind it', count(b.queued - 1))),
+      fact('Failures', count(b.failed_attempts)), fact('Queued behind', count(b.queued - 1))),
     html('div', { class: 'buttons' },
       button('retry', 'Retry now'), button('give-up', status.dead_letter_topic ? 'Dead-letter…' : 'Skip…')));
 }

@@ -24,10 +24,10 @@ function showMembers(status) {
   const fact = (name, value) => html('div', null, html('dt', null, name), html('dd', null, value));
   show('members', heading('Where keys run'),
     table([
-      ['Member', 'grow', (h) => [h.self ? 'this member' : html('code', null, h.address), !h.reachable && pill('unreachable', 'bad')]],
+      ['Member', 'grow', (h) => (h.self ? 'this member' : html('code', { title: h.address }, h.address))],
       ['Calls', 'number', (h) => brief(h.done)],
-      ['Running', 'number', (h) =>
-        html('div', { class: 'gauge' }, `${count(h.in_flight)} of ${count(h.capacity)}`, meter(h.in_flight / h.capacity, 'running'))],
+      ['Running', 'number', (h) => (!h.reachable && !h.self ? pill('unavailable', 'warn')
+        : html('div', { class: 'gauge' }, `${count(h.in_flight)} of ${count(h.capacity)}`, meter(h.in_flight / h.capacity, 'running')))],
     ], hosts),
     html('dl', { class: 'totals' },
       fact('Finished', brief(counts.finished)), fact('Failed attempts', brief(counts.failed_attempts)),

@@ -5,7 +5,11 @@ import { heading, html, show, svg } from './dom.js';
 const box = { height: 44, gapX: 64, gapY: 14, letter: 7.6, padding: 28, maxLetters: 36 };
 
 const idOf = (node) => `${node.kind} ${node.name}`;
-const label = ({ name }) => (name.length > box.maxLetters ? `${name.slice(0, box.maxLetters - 1)}…` : name);
+
+function label(node) {
+  const name = node.kind === 'processor' ? node.name.replace(/^\w+:/, '') : node.name;
+  return name.length > box.maxLetters ? `${name.slice(0, box.maxLetters - 1)}…` : name;
+}
 
 // columnsOf puts each node after all that lead to it, but for the edges that close a loop.
 function columnsOf(nodes) {

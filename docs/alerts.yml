@@ -1,0 +1,50 @@
+# Prometheus alert rules for perkey. operations.md says what to do about each. Tune the thresholds to your service.
+groups:
+  - name: perkey
+    rules:
+      - alert: PerkeyRecordStuck
+        expr: perkey_blocker_stuck == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A record holds {{ $labels.topic }}/{{ $labels.partition }} of {{ $labels.group }} back."
+      - alert: PerkeyKeyHeld
+        expr: perkey_keys_held > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Keys of {{ $labels.group }} on {{ $labels.instance }} have a record or timer that failed for good."
+      - alert: PerkeyBacklogGrowing
+        expr: sum by (group) (perkey_backlog_records) > 10000 and deriv(sum by (group) (perkey_backlog_records)[15m:]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} is falling behind."
+      - alert: PerkeyBrokerTrouble
+        expr: perkey_broker_trouble == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The brokers keep failing {{ $labels.instance }} of {{ $labels.group }}."
+      - alert: PerkeyBreakerOpen
+        expr: perkey_breaker_open == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Every record fails on {{ $labels.instance }} of {{ $labels.group }}."
+      - alert: PerkeyRecordsLost
+        expr: increase(perkey_losses_total[15m]) > 0 or increase(perkey_records_vanished_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Records left the log before {{ $labels.group }} finished them."
+      - alert: PerkeyRecordsGivenUp
+        expr: increase(perkey_records_given_up_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.group }} has skipped or dead-lettered records."
+      - alert: PerkeyNotWorking
+        expr: perkey_running == 0 or perkey_paused == 1 or perkey_partitions{phase="restoring"} > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.group }} is not running, is paused or is still restoring."
