@@ -32,7 +32,7 @@ func (ch *KeyChannel[K, V]) Send(ctx actors.Context, to K, value V, headers ...a
 
 // Declare is perkey's own wiring. Do not call it.
 func (ch *KeyChannel[K, V]) Declare() process.Declaration {
-	d := process.Declaration{Channel: ch.name, Type: reflect.TypeFor[K]().String() + " to " + reflect.TypeFor[V]().String()}
+	d := process.Declaration{Channel: ch.name, Type: fmt.Sprint(reflect.TypeFor[K](), " to ", reflect.TypeFor[V]())}
 	if ch.name == "" || ch.output.keys == nil || ch.output.values == nil {
 		d.Err = fmt.Errorf("channel %q needs a name, a codec for keys and one for values", ch.name)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/perkey/perkey/codec"
 )
 
-// requestTimeout bounds each look-up, since a codec has no context. The client's own limit, 5 s by default, applies too.
+// requestTimeout bounds each look-up, since a codec has no context. The client's own limit applies too.
 const requestTimeout = 15 * time.Second
 
 // Subject says which schema a codec writes with, and where that is registered.
@@ -41,11 +41,11 @@ type framer struct {
 func (f *framer) frame(payload []byte) ([]byte, error) {
 	if f.Client == nil || f.Name == "" || f.Schema == "" {
 		// No record is to blame, so none must go to the failure policy at once.
-		return nil, codec.Temporary(errors.New("codec: to encode, a registry.Subject needs a Client, a Name and a Schema"))
+		return nil, codec.Temporary(errors.New("codec: to encode, a Subject needs a Client, a Name and a Schema"))
 	}
 	id, err := f.ids.get("", f.identify)
 	if err != nil {
-		return nil, codec.Temporary(fmt.Errorf("codec: finding the schema's ID in the registry's subject %q: %w", f.Name, err))
+		return nil, codec.Temporary(fmt.Errorf("codec: finding the schema in the registry's subject %q: %w", f.Name, err))
 	}
 	header, err := new(sr.ConfluentHeader).AppendEncode(make([]byte, 0, 8+len(payload)), id, f.index)
 	return append(header, payload...), err

@@ -14,7 +14,8 @@ func main() {
 	s.Send("prices", "tea=450", "kettle=3900")
 	s.SendWith("events", map[string]string{"type": "page-view"}, "ann=<not even JSON>")
 	s.SendWith("events", map[string]string{"type": "order", "tenant": "north"},
-		`ann={"product":"kettle","quantity":2}`, `bob={"product":"tea","quantity":1}`, `ann={"product":"tea","quantity":6}`)
+		`ann={"product":"kettle","quantity":2}`, `bob={"product":"tea","quantity":1}`,
+		`ann={"product":"tea","quantity":6}`)
 
 	app := stage.Must(newApp(s.Brokers))
 	s.Start(app.Run)

@@ -1,5 +1,5 @@
-// Sensors averages each sensor's readings in batches, and applies only the newest of its settings. The readings are Avro,
-// with their schema in a registry.
+// Sensors averages each sensor's readings in batches, and applies only the newest of its settings. The readings
+// are Avro, with their schema in a registry.
 package main
 
 import (

@@ -24,17 +24,19 @@ const createTable = `CREATE TABLE IF NOT EXISTS stock (
 // A statement may change a row only once, so it takes each product's last record. The offset makes a repeat harmless.
 const upsert = `
 	INSERT INTO stock
-	SELECT DISTINCT ON (product) * FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS r(product, quantity, log_offset)
+	SELECT DISTINCT ON (product) *
+	FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS r(product, quantity, log_offset)
 	ORDER BY product, log_offset DESC
 	ON CONFLICT (product) DO UPDATE SET quantity = excluded.quantity, log_offset = excluded.log_offset
 	WHERE stock.log_offset < excluded.log_offset`
 
 func stockSink(db *pgxpool.Pool) actors.Factory[string, int64] {
-	return actors.Sink(500, 20*time.Millisecond, func(ctx context.Context, records []actors.Record[string, int64]) error {
+	write := func(ctx context.Context, records []actors.Record[string, int64]) error {
 		var products []string
 		var quantities, offsets []int64
 		for _, r := range records {
-			products, quantities, offsets = append(products, r.Key), append(quantities, r.Value), append(offsets, r.Offset)
+			products = append(products, r.Key)
+			quantities, offsets = append(quantities, r.Value), append(offsets, r.Offset)
 		}
 		_, err := db.Exec(ctx, upsert, products, quantities, offsets)
 		// The classes 22 and 23 blame the data. The server's own message could quote it.
@@ -43,7 +45,8 @@ func stockSink(db *pgxpool.Pool) actors.Factory[string, int64] {
 			return actors.Permanent(fmt.Errorf("the row was refused with SQLSTATE %s", e.Code))
 		}
 		return err
-	})
+	}
+	return actors.Sink(500, 20*time.Millisecond, write)
 }
 
 // doc:end

@@ -141,3 +141,21 @@ func TestAStopEndsASinksWaitingAndItsWritesAndCommitsNeither(t *testing.T) {
 	p.AwaitDrained(p.in)
 	p.ElementsMatch([]string{"a=1", "b=1", "c=1", "d=1"}, store.pairs())
 }
+
+func TestCancellingOneKeyOfASinksWriteCostsTheOthersNothing(t *testing.T) {
+	p := newPlay(t, transactional)
+	gate := p.Gate()
+	store := &bulkStore{check: func(ctx context.Context, _ []textRecord) error {
+		if gate.Arrivals() > 0 {
+			return nil
+		}
+		return gate.Pass(ctx)
+	}}
+	p.send("a=1", "b=1", "c=1")
+	m := p.start(actors.Sink(3, time.Hour, store.write), perkey.MaxAttempts(1), perkey.OnFailure(perkey.Skip()))
+	gate.AwaitArrivals(1)
+	p.NoError(m.App.GiveUp(p.Ctx, p.in, 0, 0))
+	p.AwaitDrained(p.in)
+	p.ElementsMatch([]string{"b=1", "c=1"}, store.pairs())
+	p.EqualValues(1, m.Status().GivenUp)
+}

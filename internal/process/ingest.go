@@ -119,8 +119,9 @@ func (p *Program) checkHash(in *Input, t *core.Task, partition int32) {
 	want := int32(-1)
 	err := guarded(func() error { want = p.Partitioner(t.Key, in.Hashed.limits.Load().Partitions); return nil })
 	if want != partition {
-		doom(t, errors.Join(err, misuse("its key belongs in partition %d by the app's partitioner, so the key would have "+
-			"two states; set the Partitioner to that of the topic's producers, or pass the records through a Channel", want)))
+		doom(t, errors.Join(err, misuse("its key belongs in partition %d by the app's partitioner, so the key "+
+			"would have two states; set the Partitioner to that of the topic's producers, or pass the records "+
+			"through a Channel", want)))
 	}
 }
 

@@ -140,7 +140,8 @@ func (b *builder) visit(step *process.Input) reach {
 		case d.Channel != "":
 			name := process.ChannelName(d.Channel)
 			b.sameType(name, d.Type)
-			b.require(b.received[name], "%q sends to channel %q, which has no processor; add a Receive", step.ID(), d.Channel)
+			b.require(b.received[name],
+				"%q sends to channel %q, which has no processor; add a Receive", step.ID(), d.Channel)
 			b.Outputs[name] = &process.Destination{Topic: b.channelTopic(d.Channel)}
 		case b.Outputs[d.Output] == nil:
 			b.Outputs[d.Output] = &process.Destination{Topic: d.Output}

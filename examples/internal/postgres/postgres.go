@@ -29,7 +29,8 @@ func Start(ctx context.Context) (url string, stop func() error, err error) {
 		return "", nil, err
 	}
 	stop = func() error {
-		return errors.Join(s.run(context.Background(), "pg_ctl", "stop", "-D", "data", "-m", "immediate"), os.RemoveAll(s.dir))
+		err := s.run(context.Background(), "pg_ctl", "stop", "-D", "data", "-m", "immediate")
+		return errors.Join(err, os.RemoveAll(s.dir))
 	}
 	if url, err = s.start(ctx); err != nil {
 		_ = stop() // it may not have got as far as running
@@ -56,8 +57,8 @@ func (s *server) start(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	password := rand.Text()
-	if err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(password), 0o644); err != nil { // the directory is private
+	password := rand.Text() // its file may be readable, since the directory is private
+	if err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(password), 0o644); err != nil {
 		return "", err
 	}
 	err := s.run(ctx, "initdb", "-D", "data", "-U", "example", "--pwfile=password", "--auth=scram-sha-256", "--no-sync",
@@ -74,7 +75,8 @@ func (s *server) start(ctx context.Context) (string, error) {
 	if err := listener.Close(); err != nil {
 		return "", err
 	}
-	err = s.run(ctx, "pg_ctl", "start", "-D", "data", "-l", "log", "-o", fmt.Sprintf("-h 127.0.0.1 -p %d -k '' -F", port))
+	settings := fmt.Sprintf("-h 127.0.0.1 -p %d -k '' -F", port)
+	err = s.run(ctx, "pg_ctl", "start", "-D", "data", "-l", "log", "-o", settings)
 	return fmt.Sprintf("postgres://example:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port), err
 }
 
