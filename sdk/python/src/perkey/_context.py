@@ -1,0 +1,121 @@
+"""One call's access to its key's state, timers and outputs."""
+
+from collections.abc import Awaitable
+from datetime import datetime, timedelta
+from typing import Protocol, TypeVar
+
+from perkey._errors import MisuseError, PermanentError
+from perkey._time import MILLISECOND, from_millis, to_millis
+from perkey._view import View
+from perkey.processor.v1 import call_pb2 as pb
+from perkey.worker.v1 import worker_pb2
+
+T = TypeVar("T")
+E = TypeVar("E", bound=BaseException)
+
+
+class Host(Protocol):
+    """What a call needs of the host, or of the test kit."""
+
+    @property
+    def declared(self) -> frozenset[bytes | str]:
+        """The prefixes of state, and the names of outputs."""
+
+    @property
+    def timers(self) -> bool: ...
+
+    async def fetch(self, ctx: "Context", read: pb.Read) -> pb.Page:
+        """In a call that is not async, it blocks rather than suspends."""
+
+
+class Context:
+    """Belongs to one call. All that is done through it takes effect together, and only if the call succeeds."""
+
+    __slots__ = ("_async", "_call", "_doom", "_effect", "_ended", "_frame", "_host", "_view", "cancelled")
+
+    def __init__(self, call: pb.Call, host: Host, is_async: bool) -> None:
+        self.cancelled = False
+        """Its time is up, or its partition has gone. An async handler is cancelled, and any other should poll."""
+        self._call = call
+        self._host = host
+        self._async = is_async
+        self._view: View | None = None
+        # Fails the call whatever the handler does, since part of its effect is missing.
+        self._doom: BaseException | None = None
+        self._ended = False
+        self._frame = worker_pb2.WorkResponse()
+        self._effect = self._frame.effects.add(call_id=call.id, state_version=call.state_version)
+
+    @property
+    def now(self) -> datetime:
+        """The host's clock, which stands still during a call. Set timers by it, since a test moves it."""
+        return from_millis(self._call.now_unix_ms)
+
+    @property
+    def stream_time(self) -> datetime:
+        """In event time: the greatest in the record's input partition so far, or the timer's."""
+        return from_millis(self._call.stream_time_unix_ms)
+
+    @property
+    def timeout(self) -> timedelta | None:
+        """How long the call had when it began."""
+        return self._call.timeout_ms * MILLISECOND or None
+
+    def set_timer(self, name: str, at: datetime, *, in_event_time: bool = False) -> None:
+        """Sets the key's timer of that name, replacing any earlier one. Timers survive restarts, as state does."""
+        self._change_timer(name, to_millis(at), in_event_time)
+
+    def cancel_timer(self, name: str, *, in_event_time: bool = False) -> None:
+        """Removes the key's timer of that name, if it is set."""
+        self._change_timer(name, None, in_event_time)
+
+    def _change_timer(self, name: str, at: int | None, in_event_time: bool) -> None:
+        self._check_open()
+        if not self._host.timers:
+            raise self._fail(MisuseError("the processor uses a timer but cannot handle one; give it an on_timer"))
+        self._check_key()
+        self._effect.timers.add(name=name.encode("utf-8", "surrogateescape"), at_unix_ms=at, event_time=in_event_time)
+
+    def _fail(self, error: E) -> E:
+        self._doom = self._doom or error
+        return error
+
+    def _check_open(self) -> None:
+        if self._ended:
+            raise RuntimeError("this context's call has ended; use state, timers and outputs before it returns")
+
+    def _check_key(self) -> None:
+        if not self._call.HasField("key"):
+            raise self._fail(PermanentError("the record has no key, and so no state or timers; check null_key first"))
+
+    def _use(self, resource: bytes | str, label: str) -> None:
+        self._check_open()
+        if resource not in self._host.declared:
+            raise self._fail(MisuseError(f"the processor uses {label}, which it did not declare; add it to uses"))
+
+    def _state(self, prefix: bytes, label: str) -> View:
+        self._use(prefix, label)
+        if self._view is None:
+            self._check_key()
+            self._view = View(self._call, self._fetch)
+        return self._view
+
+    async def _fetch(self, read: pb.Read) -> pb.Page:
+        self._check_open()
+        read.call_id = self._call.id
+        return await self._host.fetch(self, read)
+
+    def _block(self, work: Awaitable[T]) -> T:
+        """Runs a read of state for a handler that is not async. It never suspends, so it needs no event loop."""
+        steps = work.__await__()
+        try:
+            if self._async:
+                # Refused even if the entry is at hand, or the mistake would show only once a key's state had grown.
+                raise self._fail(MisuseError("an async handler must await state: use aget, aitems and so on"))
+            next(steps)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+        finally:
+            steps.close()
+        raise AssertionError("a blocking read was suspended")

@@ -1,0 +1,124 @@
+"""Turns a call into an effect. The worker and the test kit share it."""
+
+import inspect
+import traceback
+from typing import Any
+
+from perkey._context import Context
+from perkey._errors import MisuseError, PermanentError, RetryAfter
+from perkey._output import Output
+from perkey._processor import Processor, Result
+from perkey._records import Record, Timer
+from perkey._state import State
+from perkey._time import MILLISECOND
+from perkey.codecs import Codec
+from perkey.processor.v1 import call_pb2 as pb
+from perkey.worker.v1 import worker_pb2
+
+VERSION = 1
+MAX_FRAME_BYTES = 64 << 20
+_MAX_MESSAGE, _MAX_STACK = 1000, 8000
+
+
+class Program:
+    """A processor that has been checked."""
+
+    def __init__(self, processor: Processor[Any, Any]) -> None:
+        if not isinstance(processor, Processor):
+            raise TypeError("expected an instance of a perkey.Processor, or a function decorated with perkey.handler")
+        if not all(isinstance(getattr(processor, name, None), Codec) for name in ("keys", "values")):
+            raise TypeError("a processor needs `keys` and `values`, each from perkey.codecs")
+        states = [r._prefix for r in processor.uses if isinstance(r, State)]
+        outputs = [r.topic for r in processor.uses if isinstance(r, Output)]
+        if len(states) + len(outputs) != len(processor.uses):
+            raise TypeError("`uses` takes only a Value, a Map, a List or an Output")
+        self.processor = processor
+        self._process, self._on_timer = processor._handlers()
+        self._process_is_async = inspect.iscoroutinefunction(self._process)
+        self._timer_is_async = inspect.iscoroutinefunction(self._on_timer)
+        self.declared = frozenset[bytes | str]([*states, *outputs])
+        self.timers = self._on_timer is not None
+        capacity = processor.concurrency
+        if capacity is None:
+            capacity = 1000 if self._process_is_async else 100
+        if not 1 <= capacity <= 1 << 20:
+            raise ValueError("concurrency must be from 1 to 1,048,576")
+        self.hello = worker_pb2.WorkerHello(
+            version=VERSION, capacity=capacity, state=bool(states), timers=self.timers, outputs=outputs
+        )
+
+    def is_async(self, call: pb.Call) -> bool:
+        return self._timer_is_async if call.HasField("timer") else self._process_is_async
+
+    def invoke(self, ctx: Context) -> Any:
+        """Calls the handler. The result is to be awaited if the call is async."""
+        call, processor = ctx._call, self.processor
+        if self._on_timer is not None and call.HasField("timer"):
+            result = self._on_timer(ctx, Timer(call, processor.keys))
+        else:
+            result = self._process(ctx, Record(call, processor.keys, processor.values))
+        if result is not None and not ctx._async:
+            _refuse_unfinished(result)
+        return result
+
+
+def _refuse_unfinished(result: object) -> None:
+    """A handler that hands back its work undone would otherwise pass for a success, and lose every record."""
+    if inspect.iscoroutine(result):
+        result.close()
+    if inspect.isawaitable(result):
+        raise MisuseError("a handler that is not `async def` returned an awaitable; make it async, and any wrapper too")
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise MisuseError("a handler must not yield; write with Output.emit")
+
+
+async def settle(result: Result) -> None:
+    if inspect.isawaitable(result):
+        await result
+
+
+def conclude(ctx: Context, error: BaseException | None) -> bytes:
+    """Ends a call, and returns a serialized frame with its effect. It leaves why the call failed in its doom."""
+    ctx._ended = True
+    error = ctx._doom or error
+    if error is None:
+        if ctx._view is not None:
+            add = ctx._effect.writes.add
+            for name, cell in tuple(ctx._view.writes.items()):
+                if cell is None:
+                    add(name=name)
+                else:
+                    add(name=name, payload=cell.payload, deadline_unix_ms=cell.deadline)
+        frame: bytes = ctx._frame.SerializeToString()
+        if len(frame) <= MAX_FRAME_BYTES:
+            return frame
+        error = PermanentError(f"the call's outputs and writes have {len(frame)} bytes, and may have 64 MiB")
+    ctx._doom = error
+    effect = pb.Effect(call_id=ctx._call.id, state_version=ctx._call.state_version, failure=_failure(error))
+    frame = worker_pb2.WorkResponse(effects=[effect]).SerializeToString()
+    return frame
+
+
+def _failure(error: BaseException) -> pb.Failure:
+    if isinstance(error, RetryAfter):
+        return pb.Failure(retry_after_ms=error.delay // MILLISECOND)
+    # The worker's own frames would use up the room that a dead letter has.
+    frames = error.__traceback__
+    while (
+        frames is not None and frames.tb_next is not None and frames.tb_frame.f_globals.get("__package__") == "perkey"
+    ):
+        frames = frames.tb_next
+    message = "".join(traceback.format_exception_only(error))
+    stack = "".join(traceback.format_exception(type(error), error, frames))
+    if len(stack) > _MAX_STACK:
+        stack = stack[: _MAX_STACK // 2] + "\n...\n" + stack[-_MAX_STACK // 2 :]
+    return pb.Failure(
+        message=_valid(message[:_MAX_MESSAGE]),
+        stack=_valid(stack),
+        permanent=isinstance(error, PermanentError),
+        misuse=isinstance(error, MisuseError),
+    )
+
+
+def _valid(text: str) -> str:
+    return text.rstrip().encode("utf-8", "backslashreplace").decode()

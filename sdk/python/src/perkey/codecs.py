@@ -1,0 +1,88 @@
+"""Typed keys, values and state. Each codec writes the same bytes as the Go codec of its name."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from google.protobuf.message import Message
+
+from perkey._errors import PermanentError
+
+__all__ = ["BYTES", "INT32", "INT64", "JSON", "STRING", "Codec", "nullable", "proto"]
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Message)
+
+
+@dataclass(frozen=True)
+class Codec(Generic[T]):
+    """Converts between values and bytes. An exception from either function fails the record for good."""
+
+    encode: Callable[[T], bytes | None]
+    """Returns None for null."""
+    decode: Callable[[bytes], T]
+    null: Callable[[], T] | None = None
+    """Makes what a null key or value reads as. Without it, to read one is a permanent error."""
+    sortable: "Codec[T] | None" = None
+    """An encoding whose bytes sort as the values do, if this one's do not. Maps use it for their keys."""
+
+    # A codec's own message may quote the data, which must reach no log. So only its type is kept.
+    def _encode(self, value: T, what: str) -> bytes | None:
+        try:
+            data = self.encode(value)
+        except Exception as error:
+            raise PermanentError(
+                f"cannot encode {what} from a {type(value).__name__}: {type(error).__name__}"
+            ) from None
+        if data is not None and not isinstance(data, bytes):
+            raise PermanentError(f"cannot encode {what}: its codec gave a {type(data).__name__}, not bytes")
+        return data
+
+    def _decode(self, data: bytes | None, what: str) -> T:
+        if data is None:
+            if self.null is None:
+                raise PermanentError(f"{what} is null; check for that first, or use codecs.nullable")
+            return self.null()
+        try:
+            return self.decode(data)
+        except Exception as error:
+            raise PermanentError(f"cannot decode {what}, of {len(data)} bytes: {type(error).__name__}") from None
+
+
+def _integer(size: int) -> Codec[int]:
+    sign = 1 << (8 * size - 1)
+
+    def unsigned(data: bytes) -> int:
+        if len(data) != size:
+            raise ValueError(f"an integer has {size} bytes")
+        return int.from_bytes(data, "big")
+
+    return Codec(
+        lambda n: n.to_bytes(size, "big", signed=True),
+        lambda data: (unsigned(data) ^ sign) - sign,
+        sortable=Codec(lambda n: (n + sign).to_bytes(size, "big"), lambda data: unsigned(data) - sign),
+    )
+
+
+BYTES: Codec[bytes] = Codec(lambda data: data, lambda data: data)
+STRING: Codec[str] = Codec(
+    lambda text: text.encode("utf-8", "surrogateescape"), lambda data: data.decode("utf-8", "surrogateescape")
+)
+"""UTF-8. Bytes that are not survive a round trip, so two keys never become one."""
+INT32 = _integer(4)
+INT64 = _integer(8)
+JSON: Codec[Any] = Codec(
+    lambda value: json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode(), json.loads
+)
+"""None is the text `null`, not a tombstone. See `nullable`."""
+
+
+def nullable(codec: Codec[T]) -> Codec[T | None]:
+    """Maps None to null, and anything else through a codec."""
+    return Codec(lambda value: None if value is None else codec.encode(value), codec.decode, null=lambda: None)
+
+
+def proto(message: type[M]) -> Codec[M]:
+    """Protobuf's wire format, with no schema-registry prefix."""
+    return Codec(lambda value: value.SerializeToString(deterministic=True), message.FromString)

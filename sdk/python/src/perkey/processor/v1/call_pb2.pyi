@@ -1,0 +1,164 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Call(_message.Message):
+    __slots__ = ("id", "processor", "partition", "key", "attempt", "now_unix_ms", "timeout_ms", "stream_time_unix_ms", "records", "timer", "state_version", "next_state_version", "state")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PROCESSOR_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    NOW_UNIX_MS_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
+    STREAM_TIME_UNIX_MS_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    TIMER_FIELD_NUMBER: _ClassVar[int]
+    STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    NEXT_STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    processor: str
+    partition: int
+    key: bytes
+    attempt: int
+    now_unix_ms: int
+    timeout_ms: int
+    stream_time_unix_ms: int
+    records: _containers.RepeatedCompositeFieldContainer[Record]
+    timer: Timer
+    state_version: int
+    next_state_version: int
+    state: Page
+    def __init__(self, id: _Optional[int] = ..., processor: _Optional[str] = ..., partition: _Optional[int] = ..., key: _Optional[bytes] = ..., attempt: _Optional[int] = ..., now_unix_ms: _Optional[int] = ..., timeout_ms: _Optional[int] = ..., stream_time_unix_ms: _Optional[int] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., timer: _Optional[_Union[Timer, _Mapping]] = ..., state_version: _Optional[int] = ..., next_state_version: _Optional[int] = ..., state: _Optional[_Union[Page, _Mapping]] = ...) -> None: ...
+
+class Record(_message.Message):
+    __slots__ = ("key", "value", "headers", "topic", "offset", "timestamp_unix_ms", "event_time_unix_ms")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    HEADERS_FIELD_NUMBER: _ClassVar[int]
+    TOPIC_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    TIMESTAMP_UNIX_MS_FIELD_NUMBER: _ClassVar[int]
+    EVENT_TIME_UNIX_MS_FIELD_NUMBER: _ClassVar[int]
+    key: bytes
+    value: bytes
+    headers: _containers.RepeatedCompositeFieldContainer[Header]
+    topic: str
+    offset: int
+    timestamp_unix_ms: int
+    event_time_unix_ms: int
+    def __init__(self, key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., headers: _Optional[_Iterable[_Union[Header, _Mapping]]] = ..., topic: _Optional[str] = ..., offset: _Optional[int] = ..., timestamp_unix_ms: _Optional[int] = ..., event_time_unix_ms: _Optional[int] = ...) -> None: ...
+
+class Header(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: bytes
+    value: bytes
+    def __init__(self, name: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
+
+class Timer(_message.Message):
+    __slots__ = ("name", "at_unix_ms", "event_time", "record_key", "id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    AT_UNIX_MS_FIELD_NUMBER: _ClassVar[int]
+    EVENT_TIME_FIELD_NUMBER: _ClassVar[int]
+    RECORD_KEY_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    name: bytes
+    at_unix_ms: int
+    event_time: bool
+    record_key: bytes
+    id: bytes
+    def __init__(self, name: _Optional[bytes] = ..., at_unix_ms: _Optional[int] = ..., event_time: _Optional[bool] = ..., record_key: _Optional[bytes] = ..., id: _Optional[bytes] = ...) -> None: ...
+
+class Read(_message.Message):
+    __slots__ = ("call_id", "id", "to", "limit")
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    FROM_FIELD_NUMBER: _ClassVar[int]
+    TO_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    call_id: int
+    id: int
+    to: bytes
+    limit: int
+    def __init__(self, call_id: _Optional[int] = ..., id: _Optional[int] = ..., to: _Optional[bytes] = ..., limit: _Optional[int] = ..., **kwargs) -> None: ...
+
+class Page(_message.Message):
+    __slots__ = ("call_id", "read_id", "entries", "next")
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    READ_ID_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_FIELD_NUMBER: _ClassVar[int]
+    call_id: int
+    read_id: int
+    entries: _containers.RepeatedCompositeFieldContainer[Entry]
+    next: bytes
+    def __init__(self, call_id: _Optional[int] = ..., read_id: _Optional[int] = ..., entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next: _Optional[bytes] = ...) -> None: ...
+
+class Entry(_message.Message):
+    __slots__ = ("name", "payload", "deadline_unix_ms")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_UNIX_MS_FIELD_NUMBER: _ClassVar[int]
+    name: bytes
+    payload: bytes
+    deadline_unix_ms: int
+    def __init__(self, name: _Optional[bytes] = ..., payload: _Optional[bytes] = ..., deadline_unix_ms: _Optional[int] = ...) -> None: ...
+
+class Effect(_message.Message):
+    __slots__ = ("call_id", "state_version", "outputs", "writes", "timers", "failure")
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    WRITES_FIELD_NUMBER: _ClassVar[int]
+    TIMERS_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    call_id: int
+    state_version: int
+    outputs: _containers.RepeatedCompositeFieldContainer[Output]
+    writes: _containers.RepeatedCompositeFieldContainer[Entry]
+    timers: _containers.RepeatedCompositeFieldContainer[TimerChange]
+    failure: Failure
+    def __init__(self, call_id: _Optional[int] = ..., state_version: _Optional[int] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., writes: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., timers: _Optional[_Iterable[_Union[TimerChange, _Mapping]]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class Output(_message.Message):
+    __slots__ = ("destination", "key", "value", "headers")
+    DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    HEADERS_FIELD_NUMBER: _ClassVar[int]
+    destination: str
+    key: bytes
+    value: bytes
+    headers: _containers.RepeatedCompositeFieldContainer[Header]
+    def __init__(self, destination: _Optional[str] = ..., key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., headers: _Optional[_Iterable[_Union[Header, _Mapping]]] = ...) -> None: ...
+
+class TimerChange(_message.Message):
+    __slots__ = ("name", "at_unix_ms", "event_time")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    AT_UNIX_MS_FIELD_NUMBER: _ClassVar[int]
+    EVENT_TIME_FIELD_NUMBER: _ClassVar[int]
+    name: bytes
+    at_unix_ms: int
+    event_time: bool
+    def __init__(self, name: _Optional[bytes] = ..., at_unix_ms: _Optional[int] = ..., event_time: _Optional[bool] = ...) -> None: ...
+
+class Failure(_message.Message):
+    __slots__ = ("message", "stack", "permanent", "retry_after_ms", "misuse")
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    STACK_FIELD_NUMBER: _ClassVar[int]
+    PERMANENT_FIELD_NUMBER: _ClassVar[int]
+    RETRY_AFTER_MS_FIELD_NUMBER: _ClassVar[int]
+    MISUSE_FIELD_NUMBER: _ClassVar[int]
+    message: str
+    stack: str
+    permanent: bool
+    retry_after_ms: int
+    misuse: bool
+    def __init__(self, message: _Optional[str] = ..., stack: _Optional[str] = ..., permanent: _Optional[bool] = ..., retry_after_ms: _Optional[int] = ..., misuse: _Optional[bool] = ...) -> None: ...
