@@ -43,7 +43,9 @@ func (s scene) write(topic string, log ...event) {
 		var records []*kgo.Record
 		for ; len(log) > 0 && len(records) < 100; log = log[1:] {
 			e := log[0]
-			records = append(records, &kgo.Record{Topic: topic, Key: []byte(e.key), Value: []byte(e.value), Timestamp: at(e.time)})
+			records = append(records, &kgo.Record{
+				Topic: topic, Key: []byte(e.key), Value: []byte(e.value), Timestamp: at(e.time),
+			})
 		}
 		s.Produce(records...)
 	}

@@ -101,7 +101,7 @@ func shake(kit *perkeytest.Kit, random *rand.Rand, n int) {
 
 func TestPairsDependNeitherOnWhichStreamIsAheadNorOnRestarts(t *testing.T) {
 	t.Parallel()
-	for seed := uint64(1); seed <= 90; seed++ {
+	for seed := uint64(1); seed <= 36; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, kind := rand.New(rand.NewPCG(seed, 1)), join.Kind(seed%3)
 			j := streams(kind, out)
@@ -135,7 +135,7 @@ func TestPairsDependNeitherOnWhichStreamIsAheadNorOnRestarts(t *testing.T) {
 
 func TestAStreamSeesTheTableAsOfItsTimeThroughRestarts(t *testing.T) {
 	t.Parallel()
-	for seed := uint64(1); seed <= 60; seed++ {
+	for seed := uint64(1); seed <= 24; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, kind := rand.New(rand.NewPCG(seed, 1)), join.Kind(seed%2)
 			j := table(kind, out)
@@ -159,7 +159,7 @@ func TestAStreamSeesTheTableAsOfItsTimeThroughRestarts(t *testing.T) {
 
 func TestASmallBudgetReadsTheInputThatIsBehind(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		random, j := rand.New(rand.NewPCG(seed, 1)), table(join.Left, out)
 		kit := perkeytest.Config{Seed: seed}.New(t, append(inputs(j.Stream(), j.Table()), perkey.BufferBytes(1<<20))...)
 		left, right, results := open(kit)

@@ -32,7 +32,9 @@ type half[K, L, R, V, W any] struct {
 	other side[K, L, R, W]
 }
 
-func processor[K, L, R, V, W any](j Streams[K, L, R], own side[K, L, R, V], other side[K, L, R, W]) actors.Factory[K, V] {
+func processor[K, L, R, V, W any](
+	j Streams[K, L, R], own side[K, L, R, V], other side[K, L, R, W],
+) actors.Factory[K, V] {
 	h := &half[K, L, R, V, W]{j, own, other}
 	f := actors.Func(h.process).OnTimer(h.fire)
 	if err := j.check(); err != nil {

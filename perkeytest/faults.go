@@ -7,8 +7,8 @@ import (
 	"github.com/perkey/perkey/internal/process"
 )
 
-// Fail makes the next calls of processors fail, one for each error. A call runs to its end first, so the test also shows
-// that it leaves no effect. A nil error spares its call.
+// Fail makes the next calls of processors fail, one for each error. A call runs to its end first, so the test also
+// shows that it leaves no effect. A nil error spares its call.
 func (k *Kit) Fail(errs ...error) { k.injected = append(k.injected, errs...) }
 
 type saboteur struct{ kit *Kit }

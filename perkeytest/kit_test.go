@@ -118,9 +118,8 @@ func TestDeadLettersAreReadLikeAnyTopic(t *testing.T) {
 }
 
 func TestBatchesWaitAndRatesHoldByTheFakeClock(t *testing.T) {
-	kit, in, results := start(t, perkeytest.Config{}, actors.Batch(3, time.Second, func(ctx actors.Context, rs []record) error {
-		return out.Emit(ctx, "", fmt.Sprint(len(rs)))
-	}))
+	size := func(ctx actors.Context, rs []record) error { return out.Emit(ctx, "", fmt.Sprint(len(rs))) }
+	kit, in, results := start(t, perkeytest.Config{}, actors.Batch(3, time.Second, size))
 	for range 5 {
 		in.Pipe("k", "v")
 	}

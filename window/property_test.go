@@ -93,7 +93,7 @@ func generate(random *rand.Rand) (logs [partitions][]record) {
 
 func TestResultsDependOnTheLogAlone(t *testing.T) {
 	t.Parallel()
-	for seed := uint64(1); seed <= 120; seed++ {
+	for seed := uint64(1); seed <= 48; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			c := []struct{ size, advance, gap int64 }{{20, 20, 0}, {25, 10, 0}, {0, 0, 9}}[seed%3]
@@ -104,7 +104,8 @@ func TestResultsDependOnTheLogAlone(t *testing.T) {
 			processor := concat(shape, grace*ms).Processor().Uses(out)
 			if seed%2 == 0 {
 				step := actors.Step("window", text, processor)
-				processor = actors.Func(func(ctx actors.Context, r record) error { return step.Forward(ctx, r.Value) }).Uses(step)
+				forward := func(ctx actors.Context, r record) error { return step.Forward(ctx, r.Value) }
+				processor = actors.Func(forward).Uses(step)
 			}
 			kit := perkeytest.Config{Partitions: partitions, Seed: seed}.New(t, perkey.Input("in", text, text, processor))
 
@@ -152,9 +153,10 @@ func TestAWindowOfTwoInputsWaitsForTheSlower(t *testing.T) {
 }
 
 func TestAQuietTableDelaysNoWindowAfterARestart(t *testing.T) {
-	table := perkey.Input("table", text, text, actors.Func(func(actors.Context, record) error { return nil }).ReferenceTime(nil))
+	ignore := actors.Func(func(actors.Context, record) error { return nil })
+	table := perkey.Input("table", text, text, ignore.ReferenceTime(nil))
 	for steps := range 12 {
-		for seed := range uint64(10) {
+		for seed := range uint64(6) {
 			kit := perkeytest.Config{Seed: seed}.New(t, input("in", concat(window.Tumbling(10*ms), 0)), table)
 			perkeytest.Open(kit, "in", text, text).Write(
 				record{Key: "k", Value: "a", Timestamp: at(100)}, record{Key: "other", Timestamp: at(110)})

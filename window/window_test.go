@@ -21,6 +21,7 @@ const ms = time.Millisecond
 
 type (
 	record    = actors.Record[string, string]
+	topic     = perkeytest.Topic[string, string]
 	result    = window.Result[string, string]
 	aggregate = window.Aggregate[string, string, string]
 )
@@ -47,11 +48,11 @@ func concat(shape window.Shape, grace time.Duration) aggregate {
 	}
 }
 
-func input(topic string, a aggregate) perkey.Option {
-	return perkey.Input(topic, text, text, a.Processor().Uses(out))
+func input(name string, a aggregate) perkey.Option {
+	return perkey.Input(name, text, text, a.Processor().Uses(out))
 }
 
-func start(t *testing.T, options ...perkey.Option) (kit *perkeytest.Kit, in, results *perkeytest.Topic[string, string]) {
+func start(t *testing.T, options ...perkey.Option) (kit *perkeytest.Kit, in, results *topic) {
 	kit = perkeytest.New(t, options...)
 	return kit, perkeytest.Open(kit, "in", text, text), perkeytest.Open(kit, "out", text, text)
 }

@@ -53,7 +53,8 @@ func differences() []difference {
 func TestKafkaStreamsGivesTheSameFinalResults(t *testing.T) {
 	var generated []scenario
 	for _, c := range []scenario{
-		{kind: "hopping", a: 20, b: 20}, {kind: "hopping", a: 20, b: 20, grace: 7}, {kind: "hopping", a: 25, b: 10, grace: 7},
+		{kind: "hopping", a: 20, b: 20}, {kind: "hopping", a: 20, b: 20, grace: 7},
+		{kind: "hopping", a: 25, b: 10, grace: 7},
 		{kind: "sessions", a: 6}, {kind: "sessions", a: 8, grace: 12},
 		{kind: "table-inner", a: 10}, {kind: "table-left", a: 10},
 		{kind: "inner", a: 6, b: 9, grace: 6}, {kind: "left", a: 6, b: 9, grace: 6}, {kind: "outer", a: 9, b: 6, grace: 6},
