@@ -109,7 +109,7 @@ func (p *program) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&p.json, "json", false, "write JSON to standard output")
 	p.connection.declare(root)
 	root.AddCommand(p.demoCommand(), p.devCommand(), p.topicsCommand(), p.produceCommand(), p.consumeCommand(),
-		p.statusCommand(), p.resetCommand(), p.repartitionCommand(), p.deadLettersCommand())
+		p.statusCommand(), p.resetCommand(), p.repartitionCommand(), p.deadLettersCommand(), p.runCommand())
 	return root
 }
 
