@@ -105,13 +105,13 @@ func (p *Pool) Close() {
 
 func (p *Pool) keep(life context.Context, number int, source Source, failures chan<- error) {
 	for pause := RetryInterval; ; pause = min(2*pause, maxRetryInterval) {
-		served, err := p.employ(life, source)
+		served, lost, err := p.employ(life, source)
 		if life.Err() != nil {
 			return
 		}
 		if served {
 			pause = RetryInterval
-			p.Logger.Warn("lost a worker; its calls will be sent again", "worker", number, "error", err)
+			p.Logger.Warn("lost a worker; its calls will be sent again", "worker", number, "calls", lost, "error", err)
 		} else {
 			p.Logger.Warn("a worker is not ready", "worker", number, "error", err)
 			select {
@@ -127,13 +127,13 @@ func (p *Pool) keep(life context.Context, number int, source Source, failures ch
 	}
 }
 
-// employ uses one worker until it fails.
-func (p *Pool) employ(life context.Context, source Source) (served bool, err error) {
+// employ uses one worker until it fails, and returns how many calls it had then.
+func (p *Pool) employ(life context.Context, source Source) (served bool, lost int, err error) {
 	ctx, fail := context.WithCancelCause(life)
 	defer fail(nil)
 	w, err := source.open(fail)
 	if err != nil {
-		return false, err
+		return false, 0, err
 	}
 	l := &link{pool: p, fail: fail, calls: map[uint64]*ticket{}, wake: make(chan struct{}, 1)}
 	served = l.serve(ctx, w)
@@ -153,5 +153,5 @@ func (p *Pool) employ(life context.Context, source Source) (served bool, err err
 		t.link = nil
 		t.events <- event{lost: err, crowd: len(l.calls)}
 	}
-	return served, err
+	return served, len(l.calls), err
 }
