@@ -32,7 +32,8 @@ type link struct {
 	calls map[uint64]*ticket
 	// room is the capacity, or less while the worker has suspects: calls that limit their company.
 	capacity, room, suspects int
-	// outbox fills while the last frames are being sent, so batches grow with the load and cost no delay.
+	// outbox fills until the worker has answered the ping that ended its last frames. So batches grow with its load, and
+	// an idle worker waits for nothing. gRPC alone would buffer thousands of tiny frames, each dear to a worker.
 	outbox    []*workerpb.WorkRequest
 	lastBytes int
 	pingedAt  time.Time // zero unless a pong is due
@@ -97,13 +98,28 @@ func (l *link) frame(size int) *workerpb.WorkRequest {
 	size += itemOverhead
 	if len(l.outbox) == 0 || l.lastBytes+size > batchBytes {
 		l.outbox, l.lastBytes = append(l.outbox, new(workerpb.WorkRequest)), 0
-		select {
-		case l.wake <- struct{}{}:
-		default:
-		}
+		l.nudge()
 	}
 	l.lastBytes += size
 	return l.outbox[len(l.outbox)-1]
+}
+
+func (l *link) nudge() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// flush takes the frames that may be sent now.
+func (l *link) flush() (frames []*workerpb.WorkRequest) {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	if len(l.outbox) > 0 && l.pingedAt.IsZero() {
+		frames, l.outbox, l.pingedAt = l.outbox, nil, time.Now()
+		frames[len(frames)-1].Ping = true
+	}
+	return frames
 }
 
 func (l *link) take(t *ticket) {
@@ -139,11 +155,7 @@ func (l *link) send(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		l.pool.mu.Lock()
-		frames := l.outbox
-		l.outbox = nil
-		l.pool.mu.Unlock()
-		for _, frame := range frames {
+		for _, frame := range l.flush() {
 			if l.stream.Send(frame) != nil {
 				return // the stream has ended, and Recv has the reason
 			}
@@ -169,6 +181,7 @@ func (l *link) deliver(frame *workerpb.WorkResponse) error {
 	defer p.mu.Unlock()
 	if frame.GetPong() {
 		l.pingedAt = time.Time{}
+		l.nudge()
 	}
 	for _, read := range frame.GetReads() {
 		// A read may trail its call's effect, if the handler left a thread behind.
@@ -192,46 +205,5 @@ func (l *link) deliver(frame *workerpb.WorkResponse) error {
 		t.events <- event{effect: effect}
 	}
 	p.dispatch()
-	return nil
-}
-
-func (l *link) watch(ctx context.Context) {
-	p := l.pool
-	interval := min(time.Second, p.HangTimeout/4, p.CallTimeout/4)
-	ticks := time.NewTicker(interval)
-	defer ticks.Stop()
-	for {
-		select {
-		case <-ticks.C:
-			if err := l.inspect(); err != nil {
-				l.fail(err)
-			}
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// inspect cancels overdue calls, and returns an error if the worker hangs.
-func (l *link) inspect() error {
-	p := l.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
-	if l.pingedAt.IsZero() {
-		l.pingedAt, l.frame(0).Ping = now, true
-	} else if now.Sub(l.pingedAt) > p.HangTimeout {
-		return fmt.Errorf("it hangs: it answered no ping for %v", p.HangTimeout)
-	}
-	// While a pong is overdue the whole worker may be frozen, which is no one call's fault.
-	answering := l.pingedAt.Equal(now)
-	for _, t := range l.calls {
-		if t.cause != nil && now.Sub(t.cancelled) > p.HangTimeout {
-			return fmt.Errorf("it hangs: a cancelled call did not end within %v", p.HangTimeout)
-		}
-		if t.cause == nil && answering && now.Sub(t.sentAt) > p.CallTimeout {
-			l.cancel(t, fmt.Errorf("the call timed out after %v", p.CallTimeout))
-		}
-	}
 	return nil
 }
