@@ -57,7 +57,7 @@ func Handler(app *perkey.App, options ...Option) http.Handler {
 		"status":  {http.MethodGet, http.HandlerFunc(h.status)},
 		"metrics": {http.MethodGet, h.metrics()},
 	}
-	files, _ := dashboard.ReadDir("dashboard") // go:embed has seen to it that the directory exists
+	files, _ := dashboard.ReadDir("dashboard") // it is embedded, so it exists
 	for _, file := range files {
 		h.routes[file.Name()] = route{http.MethodGet, asset(file.Name())}
 	}
