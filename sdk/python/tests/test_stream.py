@@ -58,7 +58,7 @@ def failure_of(function, value=b"", values=STRING):
 def test_any_exception_ends_the_call_with_its_traceback(error):
     def blocking(ctx, _record):
         count.set(ctx, 1)
-        raise error
+        raise error.with_traceback(None)
 
     async def suspending(ctx, record):
         blocking(ctx, record)

@@ -80,11 +80,12 @@ async def settle(result: Result) -> None:
 def conclude(ctx: Context, error: BaseException | None) -> bytes:
     """Ends a call, and returns a serialized frame with its effect. It leaves why the call failed in its doom."""
     ctx._ended = True
+    view, ctx._view = ctx._view, None  # the two refer to each other
     error = ctx._doom or error
     if error is None:
-        if ctx._view is not None:
+        if view is not None:
             add = ctx._effect.writes.add
-            for name, cell in tuple(ctx._view.writes.items()):
+            for name, cell in tuple(view.writes.items()):
                 if cell is None:
                     add(name=name)
                 else:

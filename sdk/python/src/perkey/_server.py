@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import ipaddress
 import os
 import signal
@@ -48,6 +49,9 @@ def serve(processor: Processor[Any, Any], listen: str | None = None, *, tls: Mut
         raise ValueError(f"{listen!r} is not unix:PATH or a loopback HOST:PORT, so it needs tls=perkey.MutualTLS(...)")
     if supervised and hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(line_buffering=True)  # it is a pipe, and what a killed worker had buffered is lost
+    # By default one frame's calls set off the cycle collector several times, though they leave it nothing to find.
+    if gc.get_threshold()[0]:
+        gc.set_threshold(max(gc.get_threshold()[0], 20_000))
     asyncio.run(_serve(program, listen, tls, supervised))
 
 
