@@ -189,11 +189,11 @@ func (c *cluster) advised(roster []assign.Card, ownProtocol bool) {
 		c.node.SetRoster(roster)
 		c.node.Tick()
 	})
-	switch {
-	case now == before:
-	case now == alone:
+	switch now {
+	case before, listed:
+	case alone:
 		log.Warn("the member works alone, with no cluster, until every consumer in the group is a perkey app")
-	case now == unlisted:
+	case unlisted:
 		// A static member that restarts is given the advice of its former life.
 		c.member.env.Client.Rebalance()
 	}

@@ -161,10 +161,11 @@ func (s *scope) acceptWrite(write *processorpb.Entry) error {
 	name := string(write.GetName())
 	_, isTimer := state.TimerName(name)
 	prefix, _, hasPrefix := strings.Cut(name, "\x00")
+	declared := hasPrefix && state.Holds(name) && s.Program.declares(prefix+"\x00")
 	switch {
 	case write.GetDeadlineUnixMs() < 0, isTimer && write.Payload != nil && write.GetDeadlineUnixMs() == 0:
 		return errors.New("an effect has a write with an impossible deadline")
-	case isTimer && !s.Program.Timers, !isTimer && !(hasPrefix && state.Holds(name) && s.Program.declares(prefix+"\x00")):
+	case isTimer && !s.Program.Timers, !isTimer && !declared:
 		return errors.New("an effect writes state that this member's processors do not declare")
 	}
 	if err := s.bind(); err != nil {
