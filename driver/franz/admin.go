@@ -16,6 +16,7 @@ import (
 
 // admin makes the requests that concern topics and logs.
 type admin struct {
+	pool         recordPool
 	conn         *conn
 	decompressor kgo.Decompressor
 }

@@ -22,7 +22,9 @@ func (a *admin) Fetch(ctx context.Context, tp kafka.TopicPartition, offset int64
 		}
 		decoded, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
 			Topic: tp.Topic, Partition: tp.Partition, Offset: offset, IsolationLevel: kgo.ReadCommitted(),
+			Pools: []kgo.Pool{&a.pool},
 		}, raw, a.decompressor, nil)
+		defer recycle(decoded.Records)
 		if decoded.Err != nil {
 			return decoded.Err
 		}

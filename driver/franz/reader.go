@@ -33,7 +33,7 @@ func newReader(d *dialer, a *admin) (kafka.Reader, error) {
 	r := &reader{admin: a, cursors: map[kafka.TopicPartition]*cursor{}}
 	r.doubts.due = map[kafka.TopicPartition]time.Time{}
 	var err error
-	if r.conn, err = d.open(append(readerOptions(), kgo.WithHooks(&r.doubts))...); err != nil {
+	if r.conn, err = d.open(append(readerOptions(), kgo.WithHooks(&r.doubts), kgo.WithPools(&a.pool))...); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -141,6 +141,7 @@ func eachPartition(fetches kgo.Fetches, visit func(kgo.FetchTopic, kgo.FetchPart
 
 func (r *reader) deliver(t kgo.FetchTopic, p kgo.FetchPartition) {
 	tp := kafka.TopicPartition{Topic: t.Topic, Partition: p.Partition}
+	defer recycle(p.Records)
 	c := r.cursors[tp]
 	if c == nil || len(p.Records) == 0 {
 		return

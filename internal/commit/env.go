@@ -18,6 +18,8 @@ type Env struct {
 	Client kafka.Client
 	Clock  Clock
 	Log    *slog.Logger
+	// Overlap lets a restore use a second goroutine.
+	Overlap bool
 
 	Catalog Catalog
 	Health  Health

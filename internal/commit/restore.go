@@ -2,10 +2,13 @@ package commit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/state"
@@ -52,17 +55,32 @@ func (c *Copy) catchUp(ctx context.Context) error {
 	c.offset.Store(c.checkpoint.GetOffset())
 	c.end.Store(end)
 
-	var writes []persistence.Write
-	err = e.read(ctx, c.tp, c.checkpoint.GetOffset(), end, func(batch kafka.Batch) (err error) {
-		if writes, err = appendWrites(writes[:0], batch); err != nil {
-			return err
-		}
-		return c.apply(writes, batch.Next)
-	})
-	if err != nil {
+	if err := c.replay(ctx, end); err != nil {
 		return err
 	}
 	return c.complete(nil, c.checkpoint.GetOffset(), began)
+}
+
+// replay applies the changelog from the checkpoint up to end. With Env.Overlap, it applies each stretch while it reads
+// the next.
+func (c *Copy) replay(ctx context.Context, end int64) error {
+	var applying errgroup.Group
+	var writes, spare []persistence.Write
+	err := c.env.read(ctx, c.tp, c.checkpoint.GetOffset(), end, func(batch kafka.Batch) (err error) {
+		if spare, err = appendWrites(spare[:0], batch); err != nil {
+			return err
+		}
+		if err := applying.Wait(); err != nil {
+			return err
+		}
+		if writes, spare = spare, writes; !c.env.Overlap {
+			return c.apply(writes, batch.Next)
+		}
+		stretch, next := writes, batch.Next
+		applying.Go(func() error { return c.apply(stretch, next) })
+		return nil
+	})
+	return cmp.Or(applying.Wait(), err)
 }
 
 func appendWrites(writes []persistence.Write, batch kafka.Batch) ([]persistence.Write, error) {

@@ -64,7 +64,7 @@ func NewMember(config Config) *Member {
 	}
 	m := &Member{
 		config:     config,
-		env:        &commit.Env{Settings: config.Settings, Clock: RealClock{}, Log: log},
+		env:        &commit.Env{Settings: config.Settings, Clock: RealClock{}, Log: log, Overlap: true},
 		shared:     core.NewMember(config.Budget, config.Concurrency, config.Policy, breaker),
 		dispatcher: newDispatcher(config.Concurrency),
 		rereads:    make(chan struct{}, concurrentRereads),

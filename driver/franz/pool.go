@@ -1,0 +1,35 @@
+package franz
+
+import (
+	"math/bits"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// recordPool lends franz-go the slices that it decodes batches into. They are most of what reading allocates, and each
+// collection that this saves would have scanned every waiting record.
+type recordPool struct {
+	bySize [bits.UintSize]sync.Pool // by the power of two of their capacity
+}
+
+// GetRecords implements kgo.PoolRecords.
+func (p *recordPool) GetRecords(n int) []kgo.Record {
+	class := bits.Len(uint(max(n, 1) - 1))
+	if records, ok := p.bySize[class].Get().(*[]kgo.Record); ok {
+		return *records
+	}
+	return make([]kgo.Record, 1<<class)
+}
+
+// PutRecords implements kgo.PoolRecords.
+func (p *recordPool) PutRecords(records []kgo.Record) {
+	p.bySize[bits.Len(uint(cap(records)))-1].Put(&records)
+}
+
+// recycle returns records to the pool. Their keys and values stay valid.
+func recycle(records []*kgo.Record) {
+	for _, r := range records {
+		r.Recycle()
+	}
+}
