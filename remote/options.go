@@ -45,8 +45,8 @@ func StartTimeout(d time.Duration) Option { return Option{func(c *config) { c.St
 // minutes.
 func CallTimeout(d time.Duration) Option { return Option{func(c *config) { c.CallTimeout = d }} }
 
-// HangTimeout sets how long a worker may leave a ping or a cancelled call unanswered. It is then killed and replaced or,
-// if it was dialled, cut off. The default is 30 s.
+// HangTimeout sets how long a worker may leave a ping or a cancelled call unanswered. It is then killed and replaced
+// or, if it was dialled, cut off. The default is 30 s.
 func HangTimeout(d time.Duration) Option { return Option{func(c *config) { c.HangTimeout = d }} }
 
 // TLS has [Dial] use mutual TLS. The configuration needs a client certificate, and must verify the worker's.

@@ -240,7 +240,8 @@ func TestTLSIsMutual(t *testing.T) {
 	addresses := []string{s.worker(nil).Listen(t, grpc.Creds(credentials.NewTLS(&tls.Config{
 		Certificates: worker.Certificates, ClientCAs: host.Trust, ClientAuth: tls.RequireAndVerifyClientCert,
 	})))}
-	pool, err := remote.Dial(s.Ctx, addresses, remote.TLS(&tls.Config{Certificates: host.Certificates, RootCAs: worker.Trust}))
+	pool, err := remote.Dial(s.Ctx, addresses,
+		remote.TLS(&tls.Config{Certificates: host.Certificates, RootCAs: worker.Trust}))
 	s.NoError(err)
 	pool.Close()
 	_, err = remote.Dial(s.Ctx, addresses, remote.TLS(&tls.Config{RootCAs: worker.Trust}))

@@ -65,7 +65,10 @@ func TestAFaultyWorkerIsKilledAndReplaced(t *testing.T) {
 		"crash":  {nil, "lost a worker", all},
 		"freeze": {[]remote.Option{remote.HangTimeout(2 * time.Second)}, "answered no ping", all},
 		// This call is to blame, so it spends its one attempt.
-		"ignore": {[]remote.Option{remote.HangTimeout(2 * time.Second), remote.CallTimeout(500 * time.Millisecond)}, "did not end", all[:2]},
+		"ignore": {
+			[]remote.Option{remote.HangTimeout(2 * time.Second), remote.CallTimeout(500 * time.Millisecond)},
+			"did not end", all[:2],
+		},
 	} {
 		t.Run(fault, func(t *testing.T) {
 			s := newScene(t)

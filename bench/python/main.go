@@ -78,12 +78,14 @@ func (b *bench) plain() float64 {
 
 // measure counts from the first finished record, as the plain loop does, so that joining the group is left out.
 func (b *bench) measure(processor string) float64 {
-	pool, err := remote.Supervise(b, remote.Command{Args: []string{b.python, "-c", workerScript, processor}, Workers: b.workers})
+	command := remote.Command{Args: []string{b.python, "-c", workerScript, processor}, Workers: b.workers}
+	pool, err := remote.Supervise(b, command)
 	if b.Check(err); err != nil {
 		return 0
 	}
 	defer pool.Close()
-	app, stop := b.Start(b.Name(), perkey.Concurrency(keys), perkey.Input(b.topic, codec.Bytes(), codec.Bytes(), pool.Processor()))
+	app, stop := b.Start(b.Name(), perkey.Concurrency(keys),
+		perkey.Input(b.topic, codec.Bytes(), codec.Bytes(), pool.Processor()))
 	defer stop()
 	var first, last int64
 	b.Await(app, 10*time.Millisecond, func(s perkey.Status) bool {

@@ -41,7 +41,8 @@ func TestRunKeepsStateOnDiskAndServesMetrics(t *testing.T) {
 	dir, worker := t.TempDir(), countingWorker(t)
 	totals := s.start("", "consume", "totals", "--follow", "--key-separator", "=")
 	for _, want := range []string{"a=1\n", "a=1\na=2\n"} {
-		host := s.start("", "run", "--group", "count", "--inputs", "words", "--connect", worker, "--state-dir", dir, "--http", "0")
+		host := s.start("", "run", "--group", "count", "--inputs", "words", "--connect", worker,
+			"--state-dir", dir, "--http", "0")
 		s.pipe("a:x\n", "produce", "words", "--key-separator", ":")
 		totals.out.await(t, want)
 		response, err := http.Get(regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(host.err.String()) + "metrics")

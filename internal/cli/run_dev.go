@@ -74,7 +74,8 @@ func (h *host) follow(ctx context.Context, cluster *admin.Cluster, app *perkey.A
 	for _, topic := range outputs {
 		group.Go(func() error {
 			visit := func(_ int32, record kafka.Record) error { return h.print(topic, record) }
-			if err := cluster.Follow(running, topic, map[int32]int64{0: 0}, visit, func() error { return nil }); running.Err() == nil {
+			err := cluster.Follow(running, topic, map[int32]int64{0: 0}, visit, func() error { return nil })
+			if running.Err() == nil {
 				return err
 			}
 			return nil

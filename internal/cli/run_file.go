@@ -120,7 +120,8 @@ func (s *hostSettings) set(flags *pflag.FlagSet, name string, line int, node *ya
 		return fmt.Errorf("%s takes one value, not a list", name)
 	}
 	value := strings.Join(values, ",")
-	if kind, _ := pflag.UnquoteUsage(flag); (kind == "file" || kind == "directory") && value != "" && !filepath.IsAbs(value) {
+	kind, _ := pflag.UnquoteUsage(flag)
+	if (kind == "file" || kind == "directory") && value != "" && !filepath.IsAbs(value) {
 		value = filepath.Join(dir, value)
 	}
 	if flag.Value.Set(value) != nil {

@@ -74,7 +74,7 @@ func (s *hostSettings) declare(cmd *cobra.Command) {
 	f.IntVar(&s.maxAttempts, "max-attempts", 0, "fail a record for good after this many; by default never")
 	f.DurationVar(&s.backoff, "backoff", 100*time.Millisecond, "the delay before the first retry")
 	f.DurationVar(&s.maxBackoff, "max-backoff", 30*time.Second, "the most that the delay doubles to")
-	f.StringVar(&s.onFailure, "on-failure", "", "hold, dead-letter, skip or stop; hold unless there is a dead-letter topic")
+	f.StringVar(&s.onFailure, "on-failure", "", "hold, dead-letter, skip or stop; hold without a dead-letter topic")
 	f.StringVar(&s.deadLetterTopic, "dead-letter-topic", "", "the `topic` for records that have failed for good")
 	f.BoolVar(&s.acceptReplays, "accept-replays", false, "take dead letters back from the dead-letters replay command")
 

@@ -32,7 +32,8 @@ func TestGoAndPythonShareStateAndIDsOverMutualTLS(t *testing.T) {
 	address := []string{listener.Addr().String()}
 	s.NoError(listener.Close())
 	host, worker, stranger := workertest.NewIdentity(t), workertest.NewIdentity(t), workertest.NewIdentity(t)
-	python := exec.Command("python3", "testdata/mirror.py", address[0], out, host.CertFile, worker.CertFile, worker.KeyFile)
+	python := exec.Command("python3", "testdata/mirror.py", address[0], out,
+		host.CertFile, worker.CertFile, worker.KeyFile)
 	python.Stderr = t.Output()
 	s.NoError(python.Start())
 	t.Cleanup(func() {
@@ -53,7 +54,8 @@ func TestGoAndPythonShareStateAndIDsOverMutualTLS(t *testing.T) {
 	scores := actors.Map("scores", codec.Int32(), codec.String())
 	step := actors.Step("python", codec.Bytes(), pool.Processor())
 	var seen apptest.Journal[string]
-	s.Start(perkey.MaxAttempts(1), perkey.OnFailure(perkey.DeadLetter(dead)), perkey.Input(in, codec.Bytes(), codec.Bytes(),
+	policy := perkey.OnFailure(perkey.DeadLetter(dead))
+	s.Start(perkey.MaxAttempts(1), policy, perkey.Input(in, codec.Bytes(), codec.Bytes(),
 		actors.Func(func(ctx actors.Context, r actors.Record[[]byte, []byte]) error {
 			count.Set(ctx, -21)
 			for i := int32(-3); i < 500; i++ {

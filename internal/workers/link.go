@@ -68,7 +68,8 @@ func (l *link) serve(ctx context.Context, w worker) bool {
 
 func (l *link) greet(ctx context.Context, conn *grpc.ClientConn) (err error) {
 	p := l.pool
-	defer time.AfterFunc(p.StartTimeout, func() { l.fail(fmt.Errorf("it said no hello within %v", p.StartTimeout)) }).Stop()
+	late := func() { l.fail(fmt.Errorf("it said no hello within %v", p.StartTimeout)) }
+	defer time.AfterFunc(p.StartTimeout, late).Stop()
 	if l.stream, err = workerpb.NewWorkerServiceClient(conn).Work(ctx); err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (p Program) open(died func(error)) (worker, error) {
 	cmd := exec.Command(p.Args[0], p.Args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.Dir, p.Output, p.Output, time.Second
 	// The host's own settings may hold Kafka's password.
-	inherited := slices.DeleteFunc(cmd.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "PERKEY_SASL_") })
+	inherited := slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "PERKEY_SASL_") })
 	cmd.Env = slices.Concat(inherited, p.Env, []string{"PERKEY_LISTEN=" + listen, "PERKEY_SUPERVISED=1"})
 	isolate(cmd)
 	// Nothing is written to it. It closes however the host ends, which tells the worker to end too.
@@ -102,7 +102,9 @@ func (p Program) open(died func(error)) (worker, error) {
 	w := worker{target: listen, options: []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.2, MaxDelay: 250 * time.Millisecond},
+			Backoff: backoff.Config{
+				BaseDelay: 10 * time.Millisecond, Multiplier: 1.2, MaxDelay: 250 * time.Millisecond,
+			},
 			MinConnectTimeout: 20 * time.Second,
 		}),
 	}}
