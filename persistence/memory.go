@@ -1,9 +1,6 @@
 package persistence
 
-import (
-	"hash/maphash"
-	"sync"
-)
+import "hash/maphash"
 
 // Memory returns the default backend. Its stores lose their data at Close, so a partition that comes back is restored
 // from its whole changelog.
@@ -19,62 +16,38 @@ func (memoryBackend) Names() ([]string, error)   { return nil, nil }
 // and never wait out a large Apply.
 type memoryStore struct {
 	seed       maphash.Seed
-	shards     [32]shard
+	shards     [64]shard
 	checkpoint []byte
 }
 
-type shard struct {
-	mu   sync.RWMutex
-	keys map[string]entries
-	_    [32]byte // keeps each lock on a cache line of its own
-}
-
-func (s *memoryStore) shard(key string) *shard {
-	return &s.shards[maphash.String(s.seed, key)%uint64(len(s.shards))]
+// shard returns a key's shard and hash.
+func (s *memoryStore) shard(key string) (*shard, uint64) {
+	hash := maphash.String(s.seed, key)
+	return &s.shards[hash%uint64(len(s.shards))], hash
 }
 
 func (s *memoryStore) Get(key, name string) ([]byte, error) {
-	shard := s.shard(key)
-	shard.mu.RLock()
-	defer shard.mu.RUnlock()
-	return shard.keys[key].get(name), nil
+	shard, hash := s.shard(key)
+	return shard.get(hash, key, name), nil
 }
 
 func (s *memoryStore) Scan(key, from, to string, limit int) ([]Entry, error) {
-	shard := s.shard(key)
-	shard.mu.RLock()
-	defer shard.mu.RUnlock()
-	return shard.keys[key].scan(from, to, limit), nil
+	shard, hash := s.shard(key)
+	return shard.scan(hash, key, from, to, limit), nil
 }
 
 func (s *memoryStore) Apply(writes []Write, checkpoint []byte) error {
 	for _, w := range writes {
-		s.shard(w.Key).write(w)
+		shard, hash := s.shard(w.Key)
+		shard.write(hash, w)
 	}
 	s.checkpoint = checkpoint
 	return nil
 }
 
-func (s *shard) write(w Write) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if w.Value != nil {
-		if s.keys == nil {
-			s.keys = map[string]entries{}
-		}
-		s.keys[w.Key] = s.keys[w.Key].with(w.Name, w.Value)
-	} else if rest := s.keys[w.Key].without(w.Name); rest.empty() {
-		delete(s.keys, w.Key)
-	} else {
-		s.keys[w.Key] = rest
-	}
-}
-
 func (s *memoryStore) Checkpoint() ([]byte, error) { return s.checkpoint, nil }
 
 func (s *memoryStore) Close() error {
-	for i := range s.shards {
-		s.shards[i].keys = nil
-	}
+	clear(s.shards[:])
 	return nil
 }
