@@ -3,6 +3,7 @@ package persistence
 import (
 	"bytes"
 	"math"
+	"strings"
 	"sync"
 
 	"github.com/tidwall/btree"
@@ -83,7 +84,7 @@ func (s *shard) write(hash uint64, w Write) {
 			if w.Value == nil {
 				return
 			}
-			s.writeTree(Write{Key: w.Key, Name: string(old.name()), Value: bytes.Clone(old.value())})
+			s.writeTree(Write{Key: w.Key, Name: string(old.name()), Value: old.value()})
 		}
 		s.dead += len(old)
 		defer s.compact()
@@ -115,10 +116,10 @@ func (s *shard) writeTree(w Write) {
 		if tree = new(btree.Map[string, []byte]); s.trees == nil {
 			s.trees = map[string]*btree.Map[string, []byte]{}
 		}
-		s.trees[w.Key] = tree
+		s.trees[strings.Clone(w.Key)] = tree
 		fallthrough
 	case w.Value != nil:
-		tree.Set(w.Name, w.Value)
+		tree.Set(w.Name, bytes.Clone(w.Value))
 	case tree != nil:
 		if tree.Delete(w.Name); tree.Len() == 0 {
 			delete(s.trees, w.Key)

@@ -12,7 +12,8 @@ type Store interface {
 	// Scan returns, in order, the key's first limit entries with from <= name < to. An empty to means no upper bound.
 	Scan(key, from, to string, limit int) ([]Entry, error)
 	// Apply makes the writes, in order, and stores the checkpoint. A crash may undo the latest calls, but only whole
-	// ones. The store may keep the strings and values, but not the slice of writes.
+	// ones. The store may not keep the slice of writes. It may keep the strings and values, but in a restore they are
+	// parts of large buffers, so it should copy them.
 	Apply(writes []Write, checkpoint []byte) error
 	// Checkpoint returns that of the last Apply, or nil for a new store.
 	Checkpoint() ([]byte, error)

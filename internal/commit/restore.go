@@ -1,11 +1,11 @@
 package commit
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -85,6 +85,13 @@ func (c *Copy) replay(ctx context.Context, end int64) error {
 
 func appendWrites(writes []persistence.Write, batch kafka.Batch) ([]persistence.Write, error) {
 	var name string
+	// One string holds all the keys, and the values stay where they were fetched.
+	var keys strings.Builder
+	size := 0
+	for i := range batch.Records {
+		size += len(batch.Records[i].Key)
+	}
+	keys.Grow(size)
 	for i := range batch.Records {
 		r := &batch.Records[i]
 		key, rawName, err := state.SplitChangelogKey(r.Key)
@@ -98,7 +105,8 @@ func appendWrites(writes []persistence.Write, batch kafka.Batch) ([]persistence.
 		if name != string(rawName) { // most keys have the same entries, and can share the string
 			name = string(rawName)
 		}
-		writes = append(writes, persistence.Write{Key: string(key), Name: name, Value: bytes.Clone(r.Value)})
+		keys.Write(key)
+		writes = append(writes, persistence.Write{Key: keys.String()[keys.Len()-len(key):], Name: name, Value: r.Value})
 	}
 	return writes, nil
 }
