@@ -119,6 +119,7 @@ func (p *Partition) measure(k *Key, run *Run) int {
 		calls++
 	}
 	if calls > 0 {
+		k.busy += run.Elapsed
 		k.slowest = max(k.slowest, run.Elapsed/time.Duration(calls))
 		p.member.Latency.observe(run.Elapsed, calls)
 	}

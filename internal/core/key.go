@@ -40,9 +40,9 @@ type Key struct {
 	since, until time.Duration
 
 	// What it has done since it came into memory.
-	born, slowest, calledAt time.Duration
-	called                  bool
-	handled                 int64
+	born, busy, slowest, calledAt time.Duration
+	called                        bool
+	handled                       int64
 
 	// Versions of its state: after the last finished task, in the store, and when the overlay was last pruned.
 	written, stored, pruned uint64

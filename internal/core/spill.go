@@ -14,7 +14,7 @@ import (
 const (
 	spillCheckInterval = 50 * time.Millisecond
 	// A key is heavy if it holds this fraction of the partition's bytes. It spills if it is stuck for a moment, or if
-	// its queue is long in time.
+	// its own calls make its queue long in time.
 	heavyFraction = 16
 	heavyStuck    = 250 * time.Millisecond
 	heavyWait     = time.Second
@@ -94,6 +94,10 @@ func (p *Partition) relieve() {
 			return
 		}
 		stuck, wait := p.now-k.since, p.now-k.head.arrived
+		if k.status == running {
+			// The wait may be for a core, which any records that took its room would wait for too.
+			wait = min(wait, k.busy/time.Duration(max(1, k.handled))*time.Duration(k.queued))
+		}
 		if k.bytes > heavy && (stuck > heavyStuck || wait > heavyWait) || starved && stuck > lightStuck {
 			p.spillKey(k)
 		}

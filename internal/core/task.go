@@ -15,7 +15,7 @@ const NoInput = -1
 
 // What the byte budget charges for bookkeeping, beside the data.
 const (
-	taskOverhead   = 288
+	TaskOverhead   = 288
 	headerOverhead = 40
 	keyOverhead    = 256
 	effectOverhead = 160
@@ -110,7 +110,7 @@ func (t *Task) origin(k *Key) Origin {
 // NewTask copies a record, so that a task which waits for long pins no fetch buffer. The caller sets its Order.
 func (m *Member) NewTask(input int32, r *kafka.Record) *Task {
 	t := m.tasks.Get().(*Task)
-	size, overhead := len(r.Key)+len(r.Value), taskOverhead
+	size, overhead := len(r.Key)+len(r.Value), TaskOverhead
 	for _, h := range r.Headers {
 		size += len(h.Value)
 		overhead += headerOverhead + len(h.Key)
@@ -137,7 +137,7 @@ func (m *Member) NewTask(input int32, r *kafka.Record) *Task {
 
 func (m *Member) newWake(w state.Wake) *Task {
 	t := m.tasks.Get().(*Task)
-	t.Input, t.Entry, t.Timestamp, t.size = NoInput, w.Name, w.Deadline, int32(taskOverhead+len(w.Name))
+	t.Input, t.Entry, t.Timestamp, t.size = NoInput, w.Name, w.Deadline, int32(TaskOverhead+len(w.Name))
 	return t
 }
 

@@ -35,6 +35,10 @@ func (t *term) reread(r *core.Reread) {
 	if commit.Fatal(err) {
 		m.stop(err)
 	} else if err == nil {
+		// Small or compressed records take many times their size as tasks.
+		if most := int(m.config.Budget / 8 / core.TaskOverhead); len(batch.Records) > most {
+			batch.Records, batch.Next = batch.Records[:most], batch.Records[most].Offset
+		}
 		batch.TopicPartition = tp
 		if tasks, _, err := t.ingest(r.Input, batch); err == nil {
 			t.tell(func() { t.core.Reloaded(r, tasks, batch.Next) })
