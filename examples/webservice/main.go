@@ -28,7 +28,7 @@ func main() {
 	stop := s.Start(func(ctx context.Context) error { return serve(ctx, listener, app) })
 	ask := func(method, path, body string) string {
 		request := stage.Must(http.NewRequest(method, "http://"+listener.Addr().String()+path, strings.NewReader(body)))
-		response := stage.Must(http.DefaultClient.Do(request))
+		response := stage.Must(http.DefaultClient.Do(request)) //nolint:bodyclose // It is closed below, which Must hides.
 		defer func() { _ = response.Body.Close() }()
 		return string(stage.Must(io.ReadAll(response.Body)))
 	}
