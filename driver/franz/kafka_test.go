@@ -19,13 +19,13 @@ import (
 	"github.com/perkey/perkey/internal/kafkarig"
 )
 
-func TestConformsOnKafka(t *testing.T) {
+func TestKafkaConformance(t *testing.T) {
 	t.Parallel()
 	drivertest.Run(t, franz.Driver(), kafkarig.Brokers(t))
 }
 
 // These need a broker with settings of their own.
-func TestStrictKafka(t *testing.T) {
+func TestKafkaWithACLsAndExpiringProducers(t *testing.T) {
 	t.Parallel()
 	cluster := kafkarig.New(t, kafkarig.Options{
 		Users: map[string]string{"alice": "secret"},

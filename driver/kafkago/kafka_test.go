@@ -9,6 +9,6 @@ import (
 	"github.com/perkey/perkey/internal/kafkarig"
 )
 
-func TestOnKafka(t *testing.T) { testOn(t, kafkarig.Brokers(t)) }
+func TestKafkaSharesGroupsAndSurvivesLostReplies(t *testing.T) { testOn(t, kafkarig.Brokers(t)) }
 
-func TestConformanceOnKafka(t *testing.T) { drivertest.Run(t, Driver(nil), kafkarig.Brokers(t)) }
+func TestKafkaConformance(t *testing.T) { drivertest.Run(t, Driver(nil), kafkarig.Brokers(t)) }
