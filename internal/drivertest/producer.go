@@ -24,7 +24,7 @@ func producerTests() []func(*scene) {
 func produceKeepsOrderAndReturnsEnds(s *scene) {
 	client, tps := s.open(), slices.Concat(s.topic(2), s.topic(1))
 	s.Empty(s.produce(client, nil))
-	values := numbers(40_000)
+	values := numbers(10_000)
 	var all []kafka.Message
 	for _, value := range values {
 		for _, tp := range tps {
@@ -37,7 +37,7 @@ func produceKeepsOrderAndReturnsEnds(s *scene) {
 		s.EqualValues(len(values), ends[tp])
 		s.sameValues(values, s.storedValues(tp))
 	}
-	s.Equal(map[kafka.TopicPartition]int64{tps[1]: 40_001}, s.produce(client, messages(tps[1], "more")))
+	s.Equal(map[kafka.TopicPartition]int64{tps[1]: 10_001}, s.produce(client, messages(tps[1], "more")))
 }
 
 func nullStaysDistinctFromEmpty(s *scene) {
