@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -192,9 +191,7 @@ func (m *Member) start(ctx context.Context) error {
 		return err
 	}
 
-	// Proto.Actor's own logs can hold whole messages.
-	quiet := actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) })
-	m.system = actor.NewActorSystem(quiet, actor.WithDeadLetterThrottleCount(1<<30), actor.WithDeadLetterThrottleInterval(0))
+	m.system = newActorSystem()
 	m.poller, m.commits = newPoller(m, reader), newCommitLoop(m, committer)
 	for _, loop := range []func(context.Context){m.poller.run, m.commits.run, m.upkeep, m.claimWarm} {
 		m.background.Go(func() { loop(m.life) })
