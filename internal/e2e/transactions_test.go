@@ -17,6 +17,7 @@ import (
 	"github.com/perkey/perkey/actors"
 	"github.com/perkey/perkey/internal/apptest"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/offsets"
 )
 
 // errKilled is fatal, so the member that meets it sends nothing more, not even an abort.
@@ -181,10 +182,16 @@ func TestASpilledDoneSetCostsACutOnlyWhatChanged(t *testing.T) {
 		return call.Do()
 	}))
 	m.AwaitFinished(each)
+	sent := int64(2 * each)
 	settle := func() {
-		_, before := p.Committed(p.in, 0)
 		p.send("stuck", "free")
-		m.Await("it is committed", func() bool { _, now := p.Committed(p.in, 0); return now != before })
+		sent += 2
+		// Two records can take two cuts, so any change of the commit would not do.
+		m.Await("it is committed", func() bool {
+			_, metadata := p.Committed(p.in, 0)
+			position, err := offsets.DecodeMetadata(metadata)
+			return err == nil && position.GetEnd() == sent
+		})
 	}
 	settle()
 	settle()
