@@ -91,6 +91,7 @@ func TestHotKeysLeaveOthersATurnUnderTheCap(t *testing.T) {
 		}
 		return unfinished == int64(f.total())
 	})
+	start.AwaitArrivals(1) // a record is read before its handler starts
 	f.Equal(1, start.Arrivals(), "the cap holds")
 	start.Open()
 	f.requireHandledOnce()
