@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/perkey/perkey/internal/engine"
-	"github.com/perkey/perkey/internal/topology"
 )
 
 // App is one member of a consumer group. A process may run several.
@@ -51,6 +50,3 @@ func (a *App) Run(ctx context.Context) error {
 	}
 	return nil
 }
-
-// Mermaid returns the app's topology as a Mermaid flowchart.
-func (a *App) Mermaid() string { return topology.Mermaid(topology.Edges(a.config.Program)) }

@@ -30,7 +30,7 @@ func (ch *KeyChannel[K, V]) Send(ctx actors.Context, to K, value V, headers ...a
 	return ch.output.Emit(ctx, to, value, headers...)
 }
 
-// Declare is perkey's own wiring. Do not call it.
+// Declare is not for users: it is perkey's own wiring, and may change in any release.
 func (ch *KeyChannel[K, V]) Declare() process.Declaration {
 	d := process.Declaration{Channel: ch.name, Type: fmt.Sprint(reflect.TypeFor[K](), " to ", reflect.TypeFor[V]())}
 	if ch.name == "" || ch.output.keys == nil || ch.output.values == nil {

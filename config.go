@@ -61,9 +61,11 @@ func (c *config) require(ok bool, format string, args ...any) {
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
-func (c *config) requireTopic(what, name string) {
-	c.require(topicName.MatchString(name),
-		"%s %q is not a topic name, which has 1 to 249 ASCII letters, digits, '.', '_' and '-'", what, name)
+func (c *config) requireTopic(what string, names ...string) {
+	for _, name := range names {
+		c.require(topicName.MatchString(name),
+			"%s %q is not a topic name, which has 1 to 249 ASCII letters, digits, '.', '_' and '-'", what, name)
+	}
 }
 
 // complete derives what follows from the options, and checks the whole.
@@ -83,7 +85,7 @@ func (c *config) complete() error {
 
 	k := &c.Kafka
 	k.Topics, k.KeepTogether = c.Settings.Inputs, len(c.Settings.Inputs) > 1
-	k.RebalanceTimeout = max(time.Minute, 2*c.StopTimeout)
+	k.RebalanceTimeout, k.Standbys = max(time.Minute, 2*c.StopTimeout), c.Standbys > 0
 	k.Logger = k.Logger.With("group", k.Group)
 	if c.Settings.ExactlyOnce {
 		// The group's generation does the fencing. A stable ID only lets a restart end its former transaction at once.
@@ -107,11 +109,9 @@ func (c *config) completeTopics() {
 	c.errs = append(c.errs, err)
 	settings.Inputs, settings.Queues = topics.Inputs, topics.Queues
 	settings.Outputs, settings.Tables = topics.Outputs, topics.Tables
-	for what, names := range map[string][]string{"the output": topics.Outputs, "the table": topics.Tables, "the internal topic": topics.Queues} {
-		for _, name := range names {
-			c.requireTopic(what, name)
-		}
-	}
+	c.requireTopic("the output", topics.Outputs...)
+	c.requireTopic("the table", topics.Tables...)
+	c.requireTopic("the internal topic", topics.Queues...)
 	for i := range program.Inputs {
 		if settings.KeepLayout { // the backlog was hashed over fewer partitions
 			program.Inputs[i].Hashed = nil

@@ -112,6 +112,7 @@ func TestNewNamesEachMistake(t *testing.T) {
 
 		{`exactly-once needs transactions`, options{kafkaGo, perkey.ExactlyOnce()}},
 		{`the kafka-go driver has no static membership`, options{kafkaGo, perkey.InstanceID("one")}},
+		{`the kafka-go driver has no standbys`, options{kafkaGo, input("x", stateful()), perkey.Standbys(1)}},
 		{`the kafka-go driver has no server-side assignment`, options{kafkaGo, perkey.ServerSideAssignment()}},
 	} {
 		t.Run(c.says, func(t *testing.T) {

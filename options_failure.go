@@ -57,7 +57,8 @@ func Skip() FailurePolicy { return FailurePolicy{action: core.Skip} }
 func Stop() FailurePolicy { return FailurePolicy{action: core.Stop} }
 
 // AcceptReplays gives the app an input of its own, to which `perkey dead-letters replay` copies dead letters. Each goes
-// to the processor that gave it up, behind its key's newer records, and no other group sees it.
+// to the processor that gave it up, behind its key's newer records, and no other group sees it. It is not merged with
+// the other inputs by event time.
 func AcceptReplays() Option { return Option{func(c *config) { c.graph.Replays = true }} }
 
 // Breaker holds all of the member's keys back once that many records in a row have failed their first attempt, as they

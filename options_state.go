@@ -43,7 +43,7 @@ func Replication(n int) Option {
 }
 
 // Standbys has that many other members keep a copy of each partition's state, so that one can take over at once if the
-// owner dies. The default is none. A planned move is warmed up either way.
+// owner dies. The default is none. A planned move is warmed up either way. Both need the default driver.
 func Standbys(n int) Option {
 	return Option{func(c *config) {
 		c.require(n >= 0, "Standbys must not be negative")

@@ -37,7 +37,7 @@ func (o *OutputTopic[K, V]) Emit(ctx actors.Context, key K, value V, headers ...
 	return process.Context(ctx).Emit(o.topic, rawKey, rawValue, headers)
 }
 
-// Declare is perkey's own wiring. Do not call it.
+// Declare is not for users: it is perkey's own wiring, and may change in any release.
 func (o *OutputTopic[K, V]) Declare() process.Declaration {
 	d := process.Declaration{Output: o.topic}
 	if o.keys == nil || o.values == nil {

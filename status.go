@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/perkey/perkey/internal/engine"
-	"github.com/perkey/perkey/internal/topology"
 )
 
 // Status describes a member at one moment.
@@ -146,18 +145,4 @@ func (a *App) Status(ctx context.Context) (Status, error) {
 		})
 	}
 	return status, nil
-}
-
-// Node is a part of a topology. Its Kind is "topic", "channel", "processor", "state" or "table".
-type Node struct{ Kind, Name string }
-
-// Edge says that data flows from one node to another, or that a processor keeps some state.
-type Edge struct{ From, To Node }
-
-// Topology returns the app's graph, in the order of its declarations.
-func (a *App) Topology() (edges []Edge) {
-	for _, e := range topology.Edges(a.config.Program) {
-		edges = append(edges, Edge{Node(e.From), Node(e.To)})
-	}
-	return edges
 }

@@ -42,7 +42,7 @@ func (t *TableTopic[K, V]) Lookup(ctx actors.Context, key K) (value V, found boo
 	return value, true, nil
 }
 
-// Declare is perkey's own wiring. Do not call it.
+// Declare is not for users: it is perkey's own wiring, and may change in any release.
 func (t *TableTopic[K, V]) Declare() process.Declaration {
 	d := process.Declaration{Table: t.topic}
 	if t.topic == "" || t.keys == nil || t.values == nil {

@@ -6,8 +6,10 @@ import (
 	"github.com/perkey/perkey/internal/engine"
 )
 
-// Extend is wiring for perkey's own packages, which users who do not need them should not have to compile. Do not call
-// it. The function sees the configuration once that is complete.
+// Extend is not for users: it is perkey's own wiring, and may change in any release.
+//
+// It lets packages such as cluster and tracing make options, so that only their users compile what they depend on. The
+// function sees the configuration once that is complete.
 func Extend(extend func(*engine.Config) error) Option {
 	return Option{func(c *config) { c.extensions = append(c.extensions, extend) }}
 }

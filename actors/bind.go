@@ -10,7 +10,7 @@ import (
 	"github.com/perkey/perkey/internal/process"
 )
 
-// Bind is perkey's own wiring. Do not call it.
+// Bind is not for users: it is perkey's own wiring, and may change in any release.
 func (f Factory[K, V]) Bind(keys codec.Codec[K], values codec.Codec[V]) (process.Step, error) {
 	if keys == nil || values == nil {
 		return process.Step{}, errors.New("it needs a codec for keys and one for values")

@@ -47,7 +47,7 @@ type Factory[K, V any] struct {
 	err        error
 }
 
-// Resource is state, an output, a channel, a global table or a later step.
+// Resource is state, an output, a channel, a global table or a later step. Only perkey implements it.
 type Resource = process.Resource
 
 // Func makes a processor of a function, which is called for many keys at once.

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"slices"
 	"time"
 
 	"github.com/perkey/perkey/internal/kafka"
@@ -37,14 +36,7 @@ type Header = kafka.Header
 type Headers []Header
 
 // Get returns the value of the last header with a name, and whether there is one.
-func (hs Headers) Get(name string) ([]byte, bool) {
-	for _, h := range slices.Backward(hs) {
-		if h.Key == name {
-			return h.Value, true
-		}
-	}
-	return nil, false
-}
+func (hs Headers) Get(name string) ([]byte, bool) { return kafka.LastHeader(hs, name) }
 
 // Timer is a timer that is firing. It is no longer set, unless the call fails or sets it again.
 type Timer[K any] struct {

@@ -14,7 +14,7 @@ import (
 )
 
 // StateOption changes how state is kept.
-type StateOption func(*stateOptions)
+type StateOption struct{ apply func(*stateOptions) }
 
 type stateOptions struct {
 	lifetime time.Duration
@@ -24,11 +24,11 @@ type stateOptions struct {
 // ExpireAfter removes a value, a map's entry or a list's element that long after it was last written, by the wall
 // clock.
 func ExpireAfter(d time.Duration) StateOption {
-	return func(o *stateOptions) {
+	return StateOption{func(o *stateOptions) {
 		if o.lifetime = d; d <= 0 {
 			o.err = errors.New("ExpireAfter needs a positive duration")
 		}
-	}
+	}}
 }
 
 // entries is what values, maps and lists share: a range of each key's entries, which hold a T.
@@ -41,7 +41,9 @@ type entries[T any] struct {
 func newEntries[T any](kind state.Kind, name string, c codec.Codec[T], options []StateOption) entries[T] {
 	e := entries[T]{name: name, prefix: state.Prefix(kind, name), codec: c}
 	for _, option := range options {
-		option(&e.stateOptions)
+		if option.apply != nil {
+			option.apply(&e.stateOptions)
+		}
 	}
 	if name == "" || strings.Contains(name, "\x00") {
 		e.err = errors.New("its name must not be empty or hold a zero byte")
@@ -51,7 +53,7 @@ func newEntries[T any](kind state.Kind, name string, c codec.Codec[T], options [
 	return e
 }
 
-// Declare is perkey's own wiring. Do not call it.
+// Declare is not for users: it is perkey's own wiring, and may change in any release.
 func (e *entries[T]) Declare() process.Declaration {
 	d := process.Declaration{State: e.prefix, Type: reflect.TypeFor[T]().String()}
 	if e.err != nil {

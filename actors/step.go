@@ -57,7 +57,7 @@ func (s *NextStep[K, V]) Forward(ctx Context, value V) (err error) {
 	return step.process(Context(next), record)
 }
 
-// Declare is perkey's own wiring. Do not call it.
+// Declare is not for users: it is perkey's own wiring, and may change in any release.
 func (s *NextStep[K, V]) Declare() process.Declaration {
 	return process.Declaration{Forward: &s.node, Err: s.err}
 }

@@ -207,3 +207,24 @@ func TestAKeyThatMovesLeavesNoProcessorBehind(t *testing.T) {
 	s.send("a=2")
 	s.Equal([]string{"1@owner", "close@owner", "2@host", "close@host"}, life.Await(s.Scene, 4))
 }
+
+func TestEmptyAndNullStayApartAtAHost(t *testing.T) {
+	s := fake(t)
+	events, last := s.Topic("events", 1), actors.Value("last", codec.String())
+	s.away(input(events, actors.Func(func(ctx actors.Context, r record) error {
+		if r.NullKey {
+			return s.out.Emit(ctx, "null", r.Value)
+		}
+		_, found, err := last.Lookup(ctx)
+		if last.Set(ctx, r.Value); r.NullValue {
+			last.Delete(ctx)
+		}
+		// A timer makes the host forget the key, so that what it finds next is the owner's.
+		ctx.SetTimer("forget", ctx.Now())
+		return errors.Join(err, s.out.Emit(ctx, r.Key, fmt.Sprint(found, r.NullValue)))
+	}).OnTimer(func(actors.Context, actors.Timer[string]) error { return nil }).Uses(last)))
+	records := apptest.Records(events, 0, "=", "=", "=", "=keyless")
+	records[1].Value, records[3].Key = nil, nil
+	s.Produce(records...)
+	s.Equal([]string{"=false false", "=true true", "=false false", "null=keyless"}, s.outputs(4))
+}

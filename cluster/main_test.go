@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/perkey/perkey"
@@ -28,6 +29,7 @@ type scene struct {
 	count  *actors.ValueState[int64]
 	plug   *apptest.Gate
 	config cluster.Config
+	reads  atomic.Int64
 }
 
 func newScene(base *apptest.Scene) *scene {
@@ -68,8 +70,9 @@ func (s *scene) counter(member string, before func(actors.Context, record) error
 
 func (s *scene) member(capacity int, processor factory, options ...perkey.Option) *apptest.Member {
 	s.T.Helper()
-	return s.Start(append(options, cluster.Member(s.config), perkey.ExactlyOnce(), perkey.Concurrency(capacity),
-		perkey.Input(s.in, codec.String(), codec.String(), processor))...)
+	return s.Start(append([]perkey.Option{
+		cluster.Member(s.config), perkey.ExactlyOnce(), perkey.Concurrency(capacity), input(s.in, processor),
+	}, options...)...)
 }
 
 // fullOwner starts the partition's owner, and plugs its one slot.

@@ -45,7 +45,7 @@ func TestACutOffHostCancelsItsHandlersBeforeTheKeyMovesAndWorksAgainOnceHealed(t
 }
 
 func again(t *testing.T, role string) *exec.Cmd {
-	command := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	command := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	command.Env = append(os.Environ(), roleVariable+"="+role)
 	command.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	return command
@@ -81,7 +81,11 @@ func playOwner(t *testing.T) {
 	orders, err := host.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, host.Start())
-	t.Cleanup(func() { _ = host.Wait() }) // the test's context kills it
+	// The links die with the host, and the broker's address with them, so it must outlast the owner's stop.
+	t.Cleanup(func() {
+		_ = host.Process.Kill()
+		_ = host.Wait()
+	})
 	ip(t, "link set lo up")
 	ip(t, "link add kafka0 type veth peer name kafka1 netns %d", host.Process.Pid)
 	ip(t, "link add %s type veth peer name cluster1 netns %d", linkToTheHost, host.Process.Pid)

@@ -147,3 +147,15 @@ func TestStoredEntriesAreTheGoldenOnes(t *testing.T) {
 	require.NoError(t, err, got.String())
 	require.Equal(t, string(want), got.String())
 }
+
+func TestATableThatIsDeclaredFirstGoesBeforeAStreamWithAReferenceTime(t *testing.T) {
+	rows := table(join.Inner, out)
+	kit := perkeytest.New(t,
+		perkey.Input("right", text, text, rows.Table()),
+		perkey.Input("left", text, text, rows.Stream().Uses(out).ReferenceTime(nil)))
+	left, right, results := open(kit)
+	left.Write(record{Key: "k", Value: "l", Timestamp: at(100)})
+	right.Write(record{Key: "k", Value: "r", Timestamp: at(100)}, record{Key: "k", Value: "later", Timestamp: at(101)})
+	kit.Run()
+	require.Equal(t, []string{"l r @100"}, results.Values())
+}

@@ -43,6 +43,7 @@ type Kit struct {
 	partitions  []*partition
 	environment *process.Environment
 	runner      *process.Runner
+	readAt      time.Time // nothing is read until then, because a codec has failed for now
 
 	injected, failures []error
 	err                error
@@ -118,7 +119,7 @@ func (k *Kit) start() {
 		Contended: func() bool { return false }, Executor: saboteur{k},
 		CloseFailed: func(err error) { k.t.Logf("perkeytest: a processor's Close failed: %v", err) },
 	}
-	k.runner = process.NewRunner(k.environment)
+	k.runner, k.readAt = process.NewRunner(k.environment), k.now
 	k.SetLimits(k.app.Limits())
 	for _, p := range k.partitions {
 		p.start()
@@ -159,6 +160,9 @@ func (k *Kit) Advance(d time.Duration) {
 	end := k.now.Add(d)
 	for k.Run(); k.now.Before(end); k.Run() {
 		step := end.Sub(k.now)
+		if wait := k.stall(); wait > 0 {
+			step = min(step, wait)
+		}
 		for _, p := range k.partitions {
 			if wait, needed := p.core.Deadline(); needed && k.err == nil {
 				step = min(step, cmp.Or(wait, time.Millisecond))
@@ -167,6 +171,8 @@ func (k *Kit) Advance(d time.Duration) {
 		k.now = k.now.Add(step)
 	}
 }
+
+func (k *Kit) stall() time.Duration { return max(0, k.readAt.Sub(k.now)) }
 
 // Run lets the app do and commit all that it can without time passing.
 func (k *Kit) Run() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/kafka"
@@ -14,6 +15,7 @@ import (
 
 const (
 	fetchRecords = 64
+	codecRetry   = time.Second
 	// Positions have all the room that they need, as they do with a position topic.
 	metadataLimit = 1 << 30
 )
@@ -32,6 +34,7 @@ type partition struct {
 	core   *core.Partition
 	runs   []*core.Run
 	probes []*core.Probe
+	reread *core.Reread // waits for a codec
 	cut    *core.Cut
 }
 
@@ -78,7 +81,7 @@ func (p *partition) start() {
 // stop ends the epoch. The runs that follow only close processors.
 func (p *partition) stop() {
 	p.core.Close()
-	p.probes, p.cut = nil, nil
+	p.probes, p.reread, p.cut = nil, nil, nil
 	for p.dispatch(); len(p.runs) > 0; p.dispatch() {
 		p.execute()
 	}
@@ -92,9 +95,7 @@ func (p *partition) dispatch() {
 
 func (p *partition) appendMoves(moves []move, commits bool) []move {
 	p.core.SetTime(p.kit.now)
-	if r := p.core.NextReread(); r != nil {
-		tasks, _, next := p.read(r.Input, r.Offset)
-		p.core.Reloaded(r, tasks, next)
+	if p.reload() {
 		moves = append(moves, move{reading, func() {}}) // there may be more to read again
 	}
 	p.core.Maintain()
@@ -105,7 +106,8 @@ func (p *partition) appendMoves(moves []move, commits bool) []move {
 
 	for i, tracker := range p.core.Trackers {
 		input, account := int32(i), p.core.Account
-		if tracker.Frontier() < int64(len(p.records(input))) && (!account.Full() || account.Starved() == input) {
+		unread := tracker.Frontier() < int64(len(p.records(input)))
+		if unread && p.kit.stall() == 0 && (!account.Full() || account.Starved() == input) {
 			moves = append(moves, move{reading, func() { p.fetch(input, tracker.Frontier()) }})
 		}
 	}
@@ -129,20 +131,44 @@ func (p *partition) records(input int32) []kafka.Record {
 	return p.kit.logs[p.topic(input)].partitions[p.number]
 }
 
-func (p *partition) read(input int32, from int64) (tasks []*core.Task, bytes, next int64) {
+// read fails if a codec that OrderBy or EventTime needs fails for now. Production waits in place, and the kit, which
+// has one goroutine, reads the same records again once its clock has moved.
+func (p *partition) read(input int32, from int64) (parcel *core.Parcel, next int64, ok bool) {
 	k, records := p.kit, p.records(input)
 	next = min(int64(len(records)), from+int64(fetchRecords>>k.choose(7)))
-	tasks, bytes = k.config.Program.Tasks(k.environment.Member, input, kafka.Batch{
+	parcel, err := k.config.Program.Ingest(k.environment.Member, input, kafka.Batch{
 		TopicPartition: kafka.TopicPartition{Topic: p.topic(input), Partition: p.number},
 		Records:        records[from:next], Next: next,
-	})
-	return tasks, bytes, next
+	}, func(decode func() error) error { return decode() })
+	if err != nil {
+		k.t.Logf("perkeytest: reading waits for a codec in partition %d: %v", p.number, err)
+		k.readAt = k.now.Add(codecRetry)
+	}
+	return parcel, next, err == nil
 }
 
 func (p *partition) fetch(input int32, from int64) {
-	tasks, bytes, next := p.read(input, from)
-	p.core.Account.Charge(bytes)
-	p.core.Deliver(input, tasks, next)
+	if parcel, next, ok := p.read(input, from); ok {
+		p.core.Account.Charge(parcel.Size())
+		p.core.Deliver(input, parcel, next)
+	}
+}
+
+// reload reads a part of a spilled backlog again, and reports whether it did.
+func (p *partition) reload() bool {
+	if p.reread == nil {
+		p.reread = p.core.NextReread()
+	}
+	r := p.reread
+	if r == nil || p.kit.stall() > 0 {
+		return false
+	}
+	parcel, next, ok := p.read(r.Input, r.Offset)
+	if ok {
+		p.reread = nil
+		p.core.Reloaded(r, parcel, next)
+	}
+	return ok
 }
 
 func (p *partition) answerProbe() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // dialer makes a member's franz-go clients.
@@ -46,6 +47,17 @@ func (d *dialer) open(role ...kgo.Opt) (*conn, error) {
 		c.Close()
 	})
 	return c, nil
+}
+
+// Request has the list of brokers read again after a request that got no answer. franz-go keeps a coordinator for as
+// long as it is on that list, unless a dial fails in a request other than OffsetFetch, and a client that neither
+// produces nor consumes reads the list only every five minutes.
+func (c *conn) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	resp, err := c.Client.Request(ctx, req)
+	if err != nil {
+		c.ForceMetadataRefresh()
+	}
+	return resp, err
 }
 
 // watch returns a context that also ends, with the denial as its cause, if a broker refuses our credentials or we its

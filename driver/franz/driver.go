@@ -37,18 +37,21 @@ func (f franz) Open(config kafka.Config) (kafka.Client, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	d := &dialer{settings: s, life: ctx}
-	requests, err := d.open(requestOptions()...)
+	requests, err := d.open(adminOptions()...)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
-	if err := refuseConflicts(requests); err != nil {
+	g := &group{dialer: d}
+	if err = refuseConflicts(requests); err == nil {
+		g.conn, err = d.open(coordinatorOptions()...)
+	}
+	if err != nil {
 		requests.close()
 		cancel()
 		return nil, err
 	}
 	a := &admin{conn: requests, decompressor: kgo.DefaultDecompressor()}
-	g := &group{dialer: d, conn: requests}
 	return &client{admin: a, group: g, producer: newProducer(d, a, g), dialer: d, cancel: cancel}, nil
 }
 
@@ -86,7 +89,7 @@ func (f franz) settings(config kafka.Config) (s settings, err error) {
 	if s.compression, err = compression(config.Compression); err != nil {
 		return s, err
 	}
-	roles := [][]kgo.Opt{requestOptions(), readerOptions(), s.producerOptions()}
+	roles := [][]kgo.Opt{adminOptions(), coordinatorOptions(), readerOptions(), s.producerOptions()}
 	if config.Group != "" {
 		roles = append(roles, s.groupOptions())
 	}
@@ -117,4 +120,5 @@ func (c *client) Close() {
 	c.cancel()
 	c.discard()
 	c.admin.conn.close()
+	c.group.conn.close()
 }

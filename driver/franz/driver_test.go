@@ -2,6 +2,7 @@ package franz_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -184,4 +185,24 @@ func TestOAuthBearerSendsTheToken(t *testing.T) {
 	err := describe("", errInjected)
 	r.ErrorIs(err, errInjected)
 	r.False(kafka.Fatal(err), "the token's source may recover")
+}
+
+func TestFetchingOffsetsAsksForNoTopicsMetadata(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	client := r.open(kafka.Config{})
+	var offsets kadm.Offsets
+	offsets.AddOffset("t", 0, 7, -1)
+	r.NoError(kadm.NewClient(r.plain()).CommitAllOffsets(r.ctx, "g", offsets))
+	var lookUps atomic.Int32
+	r.ControlKey(kmsg.Metadata.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		lookUps.Add(int32(len(req.(*kmsg.MetadataRequest).Topics)))
+		return nil, nil, false
+	})
+	for range 10 {
+		commits, err := client.Committed(r.ctx, []kafka.TopicPartition{r.tp}, true)
+		r.NoError(err)
+		r.EqualValues(7, commits[r.tp].Offset)
+	}
+	r.Zero(lookUps.Load(), "with a look-up for each partition, taking over a topic costs the square of their number")
 }

@@ -42,6 +42,37 @@ func (g *group) Commit(ctx context.Context, gen kafka.Generation, commits []kafk
 	})
 }
 
+// commitOffsets is the request of Commit inside a transaction, for which the protocol has types of its own. Change the
+// two together.
+func (p *producer) commitOffsets(
+	ctx context.Context, id int64, epoch int16, gen kafka.Generation, commits []kafka.Commit,
+) error {
+	req := kmsg.NewPtrTxnOffsetCommitRequest()
+	req.TransactionalID, req.ProducerID, req.ProducerEpoch = p.dialer.TransactionalID, id, epoch
+	req.Group, req.InstanceID = p.dialer.Group, p.group.instanceID()
+	req.MemberID, req.Generation = gen.Member, gen.Number
+	for name, commits := range commitsByTopic(commits) {
+		topic := kmsg.TxnOffsetCommitRequestTopic{Topic: name}
+		for _, c := range commits {
+			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
+				Partition: c.Partition, Offset: c.Offset, LeaderEpoch: -1, Metadata: &c.Metadata,
+			})
+		}
+		req.Topics = append(req.Topics, topic)
+	}
+	resp, err := req.RequestWith(ctx, p.group.conn)
+	if err != nil {
+		return err
+	}
+	var answers verdicts
+	for _, t := range resp.Topics {
+		for _, partition := range t.Partitions {
+			answers.add(t.Topic, partition.Partition, partition.ErrorCode)
+		}
+	}
+	return answers.result(len(commits))
+}
+
 // commit sends either kind of commit.
 func (g *group) commit(ctx context.Context, gen kafka.Generation, send func() error) error {
 	// A broker takes a commit that names no member for an operator's, and does not fence it.

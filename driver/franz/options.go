@@ -88,14 +88,25 @@ func compression(name string) (kgo.CompressionCodec, error) {
 	return kgo.NoCompression(), fmt.Errorf("unknown compression %q; use none, gzip, snappy, lz4 or zstd", name)
 }
 
-// requestOptions holds raw requests to the last versions that name a topic, where later ones want its ID.
-func requestOptions() []kgo.Opt {
+// Raw requests are held to the last versions that name a topic, where later ones want its ID.
+func adminOptions() []kgo.Opt { return requestOptions(map[kmsg.Key]int16{kmsg.Fetch: 12}) }
+
+func coordinatorOptions() []kgo.Opt {
+	return requestOptions(map[kmsg.Key]int16{
+		kmsg.OffsetCommit: 9, kmsg.OffsetFetch: 9,
+		// Version 5 is only for clusters with KIP-890 transactions. Version 4, after AddOffsetsToTxn, suits them all.
+		kmsg.TxnOffsetCommit: 4,
+		// Where metadata has topic IDs, franz-go fetches a whole topic's after each OffsetFetch, so that taking over
+		// partitions would cost the square of their number.
+		kmsg.Metadata: 9,
+	})
+}
+
+func requestOptions(newest map[kmsg.Key]int16) []kgo.Opt {
 	versions := kversion.Stable()
-	versions.SetMaxKeyVersion(kmsg.Fetch.Int16(), 12)
-	versions.SetMaxKeyVersion(kmsg.OffsetCommit.Int16(), 9)
-	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
-	// Version 5 is only for clusters with KIP-890 transactions. Version 4, after AddOffsetsToTxn, suits them all.
-	versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 4)
+	for key, version := range newest {
+		versions.SetMaxKeyVersion(key.Int16(), version)
+	}
 	// By default a request to brokers that are down takes half a minute to say so.
 	return []kgo.Opt{kgo.MaxVersions(versions), kgo.RetryTimeout(patience)}
 }

@@ -1,6 +1,7 @@
 package franz
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -21,6 +22,8 @@ type producer struct {
 	limits *limits
 	txn    transaction
 	failed bool // outside transactions: the client is to be settled and replaced
+
+	spare sync.Pool // of *[]kgo.Record
 
 	mu   sync.Mutex // Close comes from another goroutine
 	conn *conn
@@ -118,7 +121,8 @@ func (p *producer) produce(ctx context.Context, messages []kafka.Message) (map[k
 		return nil, err
 	}
 
-	records := toRecords(messages)
+	room, _ := p.spare.Get().(*[]kgo.Record)
+	records := toRecords(*cmp.Or(room, new([]kgo.Record)), messages)
 	if !p.txn.open {
 		detach(records) // They may outlive this call.
 	}
@@ -141,6 +145,9 @@ func (p *producer) produce(ctx context.Context, messages []kafka.Message) (map[k
 	if ctx.Err() != nil {
 		return nil, p.failure(context.Cause(ctx), messages)
 	}
+	// Only now has franz-go let go of every record.
+	clear(records)
+	p.spare.Put(&records)
 	return acks.ends, nil
 }
 

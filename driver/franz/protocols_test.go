@@ -41,3 +41,9 @@ func TestLeaderGivesNobodyWhatAnotherMemberClaims(t *testing.T) {
 	require.NotEqualValues(t, unfinished, binary.BigEndian.Uint64(a.UserData))
 	require.EqualValues(t, unfinished, binary.BigEndian.Uint64(b.UserData))
 }
+
+// Members of different releases compare it. The value is the FNV-1a hash of "long 2\nshort 1\n".
+func TestTheBasisNeverChanges(t *testing.T) {
+	t.Parallel()
+	require.Equal(t, uint64(0x5077729593354c3c), basis([]string{"short", "long"}, map[string]int32{"long": 2, "short": 1}))
+}

@@ -11,12 +11,14 @@ import (
 	"github.com/perkey/perkey/internal/kafka"
 )
 
-func toRecords(messages []kafka.Message) []kgo.Record {
+// toRecords converts messages, in the memory of a slice of zero records if that has room.
+func toRecords(room []kgo.Record, messages []kafka.Message) []kgo.Record {
 	var count int
 	for i := range messages {
 		count += len(messages[i].Headers)
 	}
-	records, headers, now := make([]kgo.Record, len(messages)), make([]kgo.RecordHeader, 0, count), time.Now()
+	records := slices.Grow(room[:0], len(messages))[:len(messages)]
+	headers, now := make([]kgo.RecordHeader, 0, count), time.Now()
 	for i := range messages {
 		m, r := &messages[i], &records[i]
 		r.Topic, r.Partition, r.Key, r.Value, r.Timestamp = m.Topic, m.Partition, m.Key, m.Value, now

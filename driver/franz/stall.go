@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // stallAfter is how long a write may wait before its cause is looked for, and the pause between looks.
@@ -54,9 +55,7 @@ func (s *stalls) watch(ctx context.Context, messages []kafka.Message) (stop func
 				logged = why.Error()
 				s.dialer.Logger.Warn("a write is waiting for the brokers", "error", why)
 			}
-			select {
-			case <-time.After(stallAfter):
-			case <-ctx.Done():
+			if wait.Sleep(ctx, stallAfter) != nil {
 				return
 			}
 		}

@@ -120,35 +120,6 @@ func (p *producer) enroll(ctx context.Context, id int64, epoch int16) error {
 	})
 }
 
-func (p *producer) commitOffsets(
-	ctx context.Context, id int64, epoch int16, gen kafka.Generation, commits []kafka.Commit,
-) error {
-	req := kmsg.NewPtrTxnOffsetCommitRequest()
-	req.TransactionalID, req.ProducerID, req.ProducerEpoch = p.dialer.TransactionalID, id, epoch
-	req.Group, req.InstanceID = p.dialer.Group, p.group.instanceID()
-	req.MemberID, req.Generation = gen.Member, gen.Number
-	for name, commits := range commitsByTopic(commits) {
-		topic := kmsg.TxnOffsetCommitRequestTopic{Topic: name}
-		for _, c := range commits {
-			topic.Partitions = append(topic.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
-				Partition: c.Partition, Offset: c.Offset, LeaderEpoch: -1, Metadata: &c.Metadata,
-			})
-		}
-		req.Topics = append(req.Topics, topic)
-	}
-	resp, err := req.RequestWith(ctx, p.group.conn)
-	if err != nil {
-		return err
-	}
-	var answers verdicts
-	for _, t := range resp.Topics {
-		for _, partition := range t.Partitions {
-			answers.add(t.Topic, partition.Partition, partition.ErrorCode)
-		}
-	}
-	return answers.result(len(commits))
-}
-
 func (p *producer) End(ctx context.Context) error {
 	switch err := p.txn.usable(); {
 	case err != nil:

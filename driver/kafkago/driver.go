@@ -110,6 +110,8 @@ func unsupported(config kafka.Config) error {
 			remedy + ", or run at least once")
 	case config.InstanceID != "":
 		return errors.New("the kafka-go driver has no static membership: " + remedy + ", or set no instance ID")
+	case config.Standbys:
+		return errors.New("the kafka-go driver has no standbys: " + remedy + ", or set no Standbys")
 	case config.ServerAssignment:
 		return errors.New("the kafka-go driver has no server-side assignment (KIP-848): " +
 			remedy + ", or the classic group protocol")

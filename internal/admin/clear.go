@@ -40,7 +40,7 @@ func (a App) clearState(ctx context.Context, changelog kafka.Topic, old, moved C
 			}
 		}
 	}
-	// Until the last commit, the app finds its changelog too short and refuses to run on half of its state.
+	// Until the last commit, this end, which no changelog reaches, keeps the app from running on half of its state.
 	for number := range numbers {
 		if describe(number, nil); number < changelog.Partitions {
 			describe(number, &storedpb.Changelog{End: math.MaxInt64, Partitions: changelog.Partitions})

@@ -23,6 +23,8 @@ const (
 	pollInterval = 25 * time.Millisecond
 	// patience bounds a wait for the brokers to agree with each other.
 	patience = time.Minute
+	// brokerListAge bounds how long a watch asks a dead coordinator, which franz-go keeps until it reads that list again.
+	brokerListAge = 2 * time.Second
 )
 
 // Cluster is a connection to Kafka.
@@ -39,7 +41,7 @@ type Cluster struct {
 // Connect returns once a broker has answered, and fails if none has within the timeout.
 func Connect(ctx context.Context, config kafka.Config, timeout time.Duration) (*Cluster, error) {
 	c := &Cluster{Config: config, Notify: func(string) {}}
-	raw, err := c.NewClient()
+	raw, err := c.NewClient(kgo.MetadataMaxAge(brokerListAge))
 	if err != nil {
 		return nil, err
 	}

@@ -27,10 +27,10 @@ type PartitionStatus struct {
 	Partition int32  `json:"partition"`
 	// Committed is nil if there is no commit. The lag then counts from the log's start.
 	Committed *int64 `json:"committed"`
-	End       int64  `json:"end"`
+	End       int64  `json:"log_end"`
 	Lag       int64  `json:"lag"`
-	// Unfinished is the lag without the done-set.
-	Unfinished int64 `json:"unfinished"`
+	// Unfinished, the backlog, is the lag without the done-set.
+	Unfinished int64 `json:"backlog"`
 	// Holes are the unfinished stretches that later records have passed, each as its first and last offset.
 	Holes   [][2]int64 `json:"holes"`
 	Owner   string     `json:"owner,omitempty"`

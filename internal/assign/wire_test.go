@@ -46,3 +46,15 @@ func TestFieldsOfALaterReleaseAreIgnored(t *testing.T) {
 	data := golden(t, "report-v1.hex")
 	require.Equal(t, assign.DecodeReport(data), assign.DecodeReport(append(data, 0x78, 1)))
 }
+
+func TestCardsMatchTheirGoldenFiles(t *testing.T) {
+	card := assign.Card{ID: "A", Address: "a:1", Capacity: 8, Processors: []string{"in"}, WireVersion: 1}
+	report := assign.Report{Card: new(card)}
+	require.Equal(t, golden(t, "report-card-v1.hex"), assign.EncodeReport(report))
+	require.Equal(t, report, assign.DecodeReport(golden(t, "report-card-v1.hex")))
+
+	card.Partitions = []int32{0, 3}
+	advice := assign.Advice{Roster: []assign.Card{card}}
+	require.Equal(t, golden(t, "advice-roster-v1.hex"), assign.EncodeAdvice(advice))
+	require.Equal(t, advice, assign.DecodeAdvice(golden(t, "advice-roster-v1.hex")))
+}

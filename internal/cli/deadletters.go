@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +26,7 @@ func (p *program) deadLettersCommand() *cobra.Command {
 type listedLetter struct {
 	recordfile.Envelope
 	Origin   string `json:"origin"`
-	Attempts string `json:"attempts"`
+	Attempts int    `json:"attempts"`
 	Error    string `json:"error"`
 	// Status is "waiting", "replayed" or "timer".
 	Status string `json:"status"`
@@ -36,9 +37,10 @@ func listed(topic string, letter deadletters.Letter) listedLetter {
 		value, _ := letter.Header(name)
 		return value
 	}
+	attempts, _ := strconv.Atoi(header("attempts")) // zero if perkey did not write the letter
 	l := listedLetter{
 		Envelope: recordfile.NewEnvelope(topic, letter.Partition, letter.Record),
-		Origin:   header("topic") + "/" + header("partition"), Attempts: header("attempts"), Error: header("error"),
+		Origin:   header("topic") + "/" + header("partition"), Attempts: attempts, Error: header("error"),
 		Status: "waiting",
 	}
 	if timer, is := letter.Timer(); is {
@@ -60,7 +62,7 @@ func (p *program) listLettersCommand() *cobra.Command {
 		// The columns have fixed widths, so that a long list need not be held.
 		const row = "%-10s  %-8s  %-24s  %-20s  %s\n"
 		out, count := bufio.NewWriter(p.Out), 0
-		err := deadletters.List(ctx, app, args[0], func(letter deadletters.Letter) error {
+		others, err := deadletters.List(ctx, app, args[0], func(letter deadletters.Letter) error {
 			if letter.Replayed && !*all {
 				return nil
 			}
@@ -71,11 +73,14 @@ func (p *program) listLettersCommand() *cobra.Command {
 				_, _ = fmt.Fprintf(out, row, "LETTER", "STATUS", "ORIGIN", "KEY", "ERROR") // an error stays with out
 			}
 			_, err := fmt.Fprintf(out, row, fmt.Sprintf("%d@%d", letter.Partition, letter.Offset), l.Status,
-				printable(l.Origin, 80), printable(string(letter.Key), 40), printable(l.Error, 120))
+				printable(l.Origin, 80), printable(string(letter.Key), 40), printable(firstLine(l.Error), 120))
 			return err
 		})
 		if err == nil && count == 0 {
 			p.progress.say("No dead letter of group %q is waiting in %s.", app.Group, args[0])
+			if others > 0 {
+				p.progress.say("It has %s record(s) that are not this group's, so check both names.", number(others))
+			}
 		}
 		return errors.Join(err, out.Flush())
 	})

@@ -45,6 +45,9 @@ func replayHandsEachLetterBackOnce(t *testing.T, brokers []string) {
 	require.Equal(t, 6, strings.Count(list, "it is bad"))
 	require.Contains(t, list, "timer bell")
 	require.NotContains(t, list, "theirs")
+	require.Contains(t, sh.ok("dead-letters", "list", s.Group, s.Dead, "--json"), `"attempts":1,`)
+	mistyped := sh.start("", "dead-letters", "list", "mistyped", s.Dead)
+	mistyped.err.await(t, "8 record(s) that are not this group's")
 
 	// Letters that fail again are new letters.
 	require.Equal(t, deadletters.Report{Group: s.Group, Letters: 6, Timers: 1}, replay())

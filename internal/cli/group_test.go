@@ -16,11 +16,13 @@ import (
 type counter = admintest.Counter
 
 var groupScenarios = map[string]func(*testing.T, []string){
-	"StatusShowsHoles":               statusShowsHoles,
-	"ResetKeepsOrClearsState":        resetKeepsOrClearsState,
-	"ALiveGroupOfKIP848IsRefused":    aLiveGroupOfKIP848IsRefused,
-	"ReplayHandsEachLetterBackOnce":  replayHandsEachLetterBackOnce,
-	"ReplayFollowsStateThatHasMoved": replayFollowsStateThatHasMoved,
+	"StatusShowsHoles":                 statusShowsHoles,
+	"ResetKeepsOrClearsState":          resetKeepsOrClearsState,
+	"ALiveGroupOfKIP848IsRefused":      aLiveGroupOfKIP848IsRefused,
+	"ReplayHandsEachLetterBackOnce":    replayHandsEachLetterBackOnce,
+	"AnInterruptedReplayGoesOn":        anInterruptedReplayGoesOn,
+	"AnInterruptedClearingStopsTheApp": anInterruptedClearingStopsTheApp,
+	"ReplayFollowsStateThatHasMoved":   replayFollowsStateThatHasMoved,
 }
 
 func TestGroups(t *testing.T) {

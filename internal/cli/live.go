@@ -80,8 +80,11 @@ func askMember(ctx context.Context, u *url.URL) (status statusdoc.Document, _ er
 
 func seconds(s float64) time.Duration {
 	d := time.Duration(s * float64(time.Second))
-	if d >= 10*time.Second {
+	switch {
+	case d >= 10*time.Second:
 		return d.Round(time.Second)
+	case d >= time.Second:
+		return d.Round(100 * time.Millisecond)
 	}
 	return d.Round(100 * time.Microsecond)
 }
@@ -90,9 +93,9 @@ func describeMember(t *text, s statusdoc.Document) {
 	t.line("Member %s of %s is %s. It has finished %s records, and %s attempts have failed.", printable(s.Member, 80),
 		printable(s.Group, 255), printable(s.State, 20), number(s.Counts.Finished), number(s.Counts.FailedAttempts))
 	for _, problem := range s.Problems {
-		t.line("  ! %s", printable(problem, 1500))
+		t.line("  ! %s", printable(firstLine(problem), 1500))
 	}
-	t.line("\nTOPIC\tPARTITION\tPHASE\tCOMMITTED\tLAG\tUNFINISHED\tRUNNING\tWATERMARK HELD BY")
+	t.line("\nTOPIC\tPARTITION\tPHASE\tCOMMITTED\tLAG\tBACKLOG\tRUNNING\tWATERMARK HELD BY")
 	for _, p := range s.Partitions {
 		phase := printable(p.Phase, 20)
 		if len(p.Inputs) == 0 {
@@ -107,8 +110,29 @@ func describeMember(t *text, s statusdoc.Document) {
 				in.Backlog, in.Running, holder)
 		}
 	}
+	describeErrors(t, s.Partitions)
 	describeKeys(t, "HOTTEST", s.HottestKeys)
 	describeKeys(t, "SLOWEST", s.SlowestKeys)
+}
+
+// describeErrors keeps an error's lines apart, since it may be a traceback.
+func describeErrors(t *text, partitions []statusdoc.Partition) {
+	for _, p := range partitions {
+		for _, in := range p.Inputs {
+			if b := in.Blocker; b != nil && b.LastError != "" {
+				t.line("\nOffset %d of %s/%d has failed %d time(s), last with:", b.Offset, printable(in.Topic, 255),
+					p.Partition, b.FailedAttempts)
+				for line := range strings.SplitSeq(strings.TrimSpace(b.LastError), "\n") {
+					t.line("  %s", printable(strings.ReplaceAll(line, "\t", "    "), 1500))
+				}
+			}
+		}
+	}
+}
+
+func firstLine(s string) string {
+	line, _, _ := strings.Cut(s, "\n")
+	return line
 }
 
 func describeKeys(t *text, title string, keys []statusdoc.KeyLoad) {

@@ -58,6 +58,19 @@ func TestStatusNamesTheStuckRecordOfTheDashboardDemo(t *testing.T) {
 	require.NotContains(t, sh.ok("topics", "list"), "perkey-demo")
 }
 
+func TestStatusShowsTheTracebackOfARecordThatIsNotYetStuck(t *testing.T) {
+	t.Parallel()
+	blocker := &statusdoc.Blocker{Offset: 7, FailedAttempts: 2, LastError: "KeyError\n\tin charge\n\x1b[2J"}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = writeJSON(w, statusdoc.Document{Group: "g", Partitions: []statusdoc.Partition{
+			{Inputs: []statusdoc.Input{{Topic: "in", Blocker: blocker}}},
+		}})
+	}))
+	defer server.Close()
+	require.Contains(t, shell{t: t}.ok("status", "--member", server.URL),
+		"Offset 7 of in/0 has failed 2 time(s), last with:\n  KeyError\n      in charge\n  \"\\x1b[2J\"\n")
+}
+
 func TestStatusSaysWhatIsWrongWithAMembersURL(t *testing.T) {
 	t.Parallel()
 	mux := http.NewServeMux()

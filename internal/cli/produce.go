@@ -49,6 +49,7 @@ func (p *program) produceCommand() *cobra.Command {
 	f.StringVar(&o.KeyColumn, "key-column", "", "the CSV column or JSON field that holds the key")
 	f.StringVar(&o.ValueColumn, "value-column", "", "the CSV column that holds the value; by default the row, as JSON")
 	f.StringVar(&o.Null, "null", "", "in lines and CSV, a key or value that stands for null, as in a tombstone")
+	f.BoolVar(&o.KeepTotalRow, "keep-total-row", false, `in CSV, take a last row that begins with "Total" for a record`)
 	f.StringArrayVarP(&o.headers, "header", "H", nil, "a header for every record, as `name=value`; may be repeated")
 	f.IntVar(&o.MaxLineBytes, "max-line-bytes", 2<<20, "refuse a longer line")
 	partitionerFlag(cmd, &o.partitioner, "java", "how to place keys: java, librdkafka or sarama")

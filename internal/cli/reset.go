@@ -25,7 +25,7 @@ func (p *program) resetCommand() *cobra.Command {
 	f.BoolVar(&reset.KeepState, "keep-state", false, "leave state and timers as they are")
 	f.BoolVar(&reset.ClearState, "clear-state", false, "delete the partitions' state and timers, which all inputs share")
 	f.BoolVar(&reset.Execute, "execute", false, "make the change")
-	cmd.MarkFlagsOneRequired("to")
+	required(cmd, "to")
 	cmd.MarkFlagsMutuallyExclusive("keep-state", "clear-state")
 	choices(cmd, "to", "earliest", "latest")
 	return p.appCommand(cmd, func(ctx context.Context, app admin.App, _ []string) error {
@@ -44,6 +44,9 @@ func (p *program) resetCommand() *cobra.Command {
 				t.line("State and timers are kept.")
 			case "cleared":
 				t.line("The state and timers of these partitions are deleted from %s.", app.Changelog())
+				if len(reset.Topics) > 0 {
+					t.line("That includes what other inputs put there, such as a table's rows, and they are not read again.")
+				}
 			case "forgotten":
 				t.line("There is no topic %s, so the commits just stop depending on state. If the app has a "+
 					"TopicPrefix, its state is elsewhere and stays: pass --topic-prefix.", app.Changelog())

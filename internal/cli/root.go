@@ -110,6 +110,11 @@ func (p *program) root() *cobra.Command {
 	p.connection.declare(root)
 	root.AddCommand(p.demoCommand(), p.devCommand(), p.topicsCommand(), p.produceCommand(), p.consumeCommand(),
 		p.statusCommand(), p.resetCommand(), p.repartitionCommand(), p.deadLettersCommand(), p.runCommand())
+	// By itself cobra answers an unknown shell with help and success, which a shell's start-up file would then run.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(*cobra.Command, []string) error { return errors.New("say bash, zsh, fish or powershell") }
+	}
 	return root
 }
 
@@ -158,6 +163,10 @@ func arguments(names ...string) cobra.PositionalArgs {
 func choices(cmd *cobra.Command, flag string, values ...string) {
 	// It fails only for a flag that is not declared, which the test of completion would show.
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func required(cmd *cobra.Command, flag string) {
+	_ = cmd.MarkFlagRequired(flag) // it fails only for a flag that is not declared
 }
 
 func partitionerFlag(cmd *cobra.Command, name *string, byDefault, help string) {

@@ -53,6 +53,9 @@ func (s *hostSettings) read(file string, flags *pflag.FlagSet) error {
 }
 
 func (s *hostSettings) parse() (*yaml.Node, error) {
+	if filepath.Ext(s.file) == ".py" {
+		return nil, usage("FILE holds settings, and a program goes after --, as in `perkey run -- python3 %s`", s.file)
+	}
 	file, err := os.Open(s.file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, admin.Errorf(admin.ErrNotFound, "there is no file %q; if that is a command, put -- before it", s.file)

@@ -104,7 +104,7 @@ func (p *program) showStatus(ctx context.Context, app admin.App, members []*url.
 
 func describeStatus(t *text, status admin.Status) {
 	t.line("Group %s is %s, with %d member(s).\n", printable(status.Group, 255), status.State, len(status.Members))
-	t.line("TOPIC\tPARTITION\tCOMMITTED\tEND\tLAG\tUNFINISHED\tHOLES\tOWNER")
+	t.line("TOPIC\tPARTITION\tCOMMITTED\tEND\tLAG\tBACKLOG\tHOLES\tOWNER")
 	for _, p := range status.Partitions {
 		t.line("%s\t%d\t%s\t%d\t%d\t%d\t%s\t%s", p.Topic, p.Partition, offsetOrDash(p.Committed), p.End, p.Lag,
 			p.Unfinished, describeHoles(p.Holes), printable(cmp.Or(p.Owner, "-"), 60))

@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/perkey/perkey/internal/admin"
 )
@@ -66,7 +68,10 @@ func (p *program) listTopics(ctx context.Context, cluster *admin.Cluster, names 
 }
 
 func (p *program) createTopicCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "create TOPIC", Short: "Create a topic", Args: arguments("TOPIC")}
+	cmd := &cobra.Command{Use: "create TOPIC...", Short: "Create topics"}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		return arguments("TOPIC")(cmd, args[:min(len(args), 1)])
+	}
 	partitions := cmd.Flags().Int32("partitions", 1, "the number of partitions")
 	replication := cmd.Flags().Int16("replication", -1, "the number of replicas; -1 takes the broker's default")
 	settings := cmd.Flags().StringArray("config", nil, "a setting as `name=value`; may be repeated")
@@ -82,10 +87,17 @@ func (p *program) createTopicCommand() *cobra.Command {
 			}
 			configs[name] = value
 		}
-		if err := cluster.CreateTopic(ctx, args[0], *partitions, *replication, configs); err != nil {
-			return err
+		var errs []error
+		for _, name := range args {
+			err := cluster.CreateTopic(ctx, name, *partitions, *replication, configs)
+			if errors.Is(err, kerr.TopicAlreadyExists) {
+				err = admin.Refuse("topic %q exists already, and is left as it is; `perkey topics grow` adds partitions", name)
+			} else if err == nil {
+				err = result(p, map[string]string{"created": name}, func(t *text) { t.line("Created %s.", name) })
+			}
+			errs = append(errs, err)
 		}
-		return result(p, map[string]string{"created": args[0]}, func(t *text) { t.line("Created %s.", args[0]) })
+		return errors.Join(errs...)
 	}))
 	return cmd
 }
@@ -96,7 +108,7 @@ func (p *program) growTopicCommand() *cobra.Command {
 		Long: "Add partitions to a topic. Keys move, so a stateful app on it then needs `perkey repartition`.",
 	}
 	partitions := cmd.Flags().Int32("partitions", 0, "the number of partitions that it is to have")
-	cmd.MarkFlagsOneRequired("partitions")
+	required(cmd, "partitions")
 	cmd.RunE = p.run(p.connected(func(ctx context.Context, cluster *admin.Cluster, args []string) error {
 		topic, err := cluster.Topic(ctx, args[0])
 		if err != nil {

@@ -18,6 +18,7 @@ func TestDevKeepsTopicsAndRecords(t *testing.T) {
 	broker, sh := dev(t, dir)
 	require.Contains(t, broker.err.String(), "development only")
 	sh.ok("topics", "create", "kept")
+	sh.fails(exitRefused, `"kept" exists already`, "topics", "create", "kept")
 	sh.ok("topics", "create", "gone")
 	sh.pipe("a:1\na:2\n", "produce", "kept", "--key-separator", ":")
 	sh.ok("topics", "grow", "kept", "--partitions", "3")
@@ -39,8 +40,7 @@ func TestKeysHeadersAndTombstonesSurviveACopy(t *testing.T) {
 	sh := shellOn(t, admintest.Embedded(t))
 	records := `{"key":"a","value":null,"headers":[{"key":"h","value":"1"},{"key":"h","value":null}]}` + "\n" +
 		`{"key":null,"value":""}` + "\n" + `{"key_base64":"/w==","value_base64":"/gA="}` + "\n"
-	sh.ok("topics", "create", "from")
-	sh.ok("topics", "create", "to")
+	sh.ok("topics", "create", "from", "to")
 	follower := sh.start("", "consume", "to", "--follow", "--json")
 	sh.ok("produce", "from", sh.file("records.JSONL", records))
 	printed := sh.ok("consume", "from", "--json")

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/offsets"
@@ -28,14 +30,11 @@ func QueueTopicConfigs() map[string]string {
 // Prepare checks the app's topics, and creates the internal ones that are missing. It tries until ctx ends.
 func (e *Env) Prepare(ctx context.Context) error {
 	return e.Retry(ctx, "check the topics", func() error {
-		for _, name := range slices.Concat(e.Inputs, e.Outputs, e.Tables) {
-			if slices.Contains(e.Queues, name) {
-				if err := e.ensure(ctx, name, QueueTopicConfigs()); err != nil {
-					return err
-				}
-			} else if err := e.describe(ctx, name); errors.Is(err, kafka.ErrUnknownTopic) {
-				return halt("topic %q does not exist; create it, or correct its name: %w", name, kafka.ErrUnknownTopic)
-			} else if err != nil {
+		if err := e.checkUsersTopics(ctx); err != nil {
+			return err
+		}
+		for _, name := range e.Queues {
+			if err := e.ensure(ctx, name, QueueTopicConfigs()); err != nil {
 				return err
 			}
 		}
@@ -51,6 +50,44 @@ func (e *Env) Prepare(ctx context.Context) error {
 		}
 		return e.checkTopics()
 	})
+}
+
+// checkUsersTopics comes before anything is created, or a start that fails would leave topics of the wrong size behind.
+func (e *Env) checkUsersTopics(ctx context.Context) error {
+	// Brokers hear of a topic a moment after its creation has returned, so one answer proves nothing.
+	const looks, pause = 10, 200 * time.Millisecond
+	for look := 1; ; look++ {
+		missing, err := e.missingUsersTopics(ctx)
+		if err != nil {
+			return err
+		}
+		if len(missing) == 0 {
+			break
+		}
+		if look == looks || e.Clock.Sleep(ctx, pause) != nil {
+			return halt("%s; create what is missing, or correct its name", strings.Join(missing, ", "))
+		}
+	}
+	if e.Changelog == "" {
+		return nil
+	}
+	return e.checkCoPartitioned()
+}
+
+// missingUsersTopics describes the topics that perkey does not create, and has a sentence for each that is missing.
+func (e *Env) missingUsersTopics(ctx context.Context) (missing []string, err error) {
+	for _, name := range slices.Concat(e.Inputs, e.Outputs, e.Tables) {
+		if slices.Contains(e.Queues, name) {
+			continue
+		}
+		if err := e.describe(ctx, name); errors.Is(err, kafka.ErrUnknownTopic) {
+			missing = append(missing, fmt.Sprintf("topic %q does not exist", name))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing), nil
 }
 
 func (e *Env) prepareChangelog(ctx context.Context) error {
@@ -127,7 +164,8 @@ func (e *Env) ensure(ctx context.Context, name string, configs map[string]string
 func (e *Env) checkCoPartitioned() error {
 	first := e.Catalog.Topic(e.Inputs[0])
 	for _, name := range e.Inputs[1:] {
-		if other := e.Catalog.Topic(name); other.Partitions != first.Partitions && !e.KeepLayout {
+		// A queue has no partitions until it has been described.
+		if other := e.Catalog.Topic(name); other.Partitions > 0 && other.Partitions != first.Partitions && !e.KeepLayout {
 			return halt("input %q has %d partitions but input %q has %d, so a key would have two states; give them "+
 				"the same number, and if the app has state already, %s",
 				first.Name, first.Partitions, other.Name, other.Partitions, repartitionRemedy)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/perkey/perkey/internal/kafka"
@@ -95,6 +96,10 @@ func (e *Env) resumeAll(
 		}
 	}
 
+	if epoch.changelogEnd == math.MaxInt64 {
+		return nil, halt("`perkey reset --clear-state` was interrupted, and left part of the state in partition %d; "+
+			"run it again", number)
+	}
 	if local != nil {
 		if err := local.CatchUp(ctx); err != nil {
 			return nil, err

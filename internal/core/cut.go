@@ -125,10 +125,13 @@ func (p *Partition) accept(run *Run) {
 		return
 	}
 	k := run.Key
-	for finished := run.finished(); run.accepted < finished; run.accepted++ {
-		t := k.pop()
-		if len(t.Outputs)+len(t.Writes) > 0 {
-			p.chargeEffects(p.open.add(k, t))
+	k.drop(p.member, run.finished()-run.accepted, &p.skimmed, func(t *Task) {
+		if effect := &run.effects[run.accepted]; !effect.Empty() {
+			origin := t.origin(k)
+			if run.Batch {
+				origin.Through = run.Tasks[len(run.Tasks)-1].Offset
+			}
+			p.chargeEffects(p.open.add(k, effect, origin))
 		}
 		if t.Input == NoInput {
 			p.wakes--
@@ -142,19 +145,20 @@ func (p *Partition) accept(run *Run) {
 		}
 		k.since = p.now
 		k.handled++
-		p.discard(t)
-	}
+		run.accepted++
+		p.charge(-t.Size())
+	})
 }
 
-// add takes a task's effect, and returns by how much the cut grew.
-func (c *Cut) add(k *Key, t *Task) int {
-	origin, before := t.origin(k), c.bytes
-	for i := range t.Outputs {
+// add takes an effect, and returns by how much the cut grew.
+func (c *Cut) add(k *Key, e *Effect, origin Origin) int {
+	before := c.bytes
+	for i := range e.Outputs {
 		c.OutputOrigins = append(c.OutputOrigins, origin)
-		c.bytes += t.Outputs[i].Size()
+		c.bytes += e.Outputs[i].Size()
 	}
-	c.Outputs = append(c.Outputs, t.Outputs...)
-	for _, w := range t.Writes {
+	c.Outputs = append(c.Outputs, e.Outputs...)
+	for _, w := range e.Writes {
 		if at := c.place(k, w.Name); at < len(c.Writes) {
 			c.bytes -= writeSize(c.Writes[at])
 			c.Writes[at], c.WriteOrigins[at] = w, origin
@@ -162,7 +166,7 @@ func (c *Cut) add(k *Key, t *Task) int {
 			c.Writes, c.WriteOrigins = append(c.Writes, w), append(c.WriteOrigins, origin)
 		}
 		c.bytes += writeSize(w)
-		k.written = t.Version
+		k.written = e.Version
 	}
 	return c.bytes - before
 }

@@ -14,7 +14,7 @@ func TestACutTakesFinishedRecordsOutOfARunThatGoesOn(t *testing.T) {
 	s := plain(t)
 	s.deliver("a a a")
 	run := s.next("a 0 1 2")
-	succeed(run)
+	s.succeed(run)
 	s.Committed(s.cut(1, "0"))
 	require.Nil(t, s.Cut(CutOptions{}))
 	require.True(t, s.Busy(), "the run may finish another with no event")
@@ -42,10 +42,9 @@ func TestACutHoldsTheLastWriteOfEachEntryAndWhoMadeIt(t *testing.T) {
 	s := plain(t)
 	s.deliver("a a a")
 	run := s.next("a 0 1 2")
-	first := []persistence.Write{write("x", "1"), write("y", "1"), write("z", "1")}
-	run.Tasks[0].Effect = Effect{Version: 1, Writes: first}
-	run.Tasks[1].Effect = Effect{Version: 2, Writes: []persistence.Write{write("y", "2")}}
-	run.Tasks[2].Effect = Effect{Version: 3, Writes: []persistence.Write{write("x", "3")}}
+	s.succeed(run, write("x", "1"), write("y", "1"), write("z", "1"))
+	s.succeed(run, write("y", "2"))
+	s.succeed(run, write("x", "3"))
 	s.finish(run)
 	cut := s.cut(3, "0 1 2")
 	require.Equal(t, []persistence.Write{write("x", "3"), write("y", "2"), write("z", "1")}, cut.Writes)
@@ -57,7 +56,7 @@ func TestAKeyStaysInMemoryUntilTheStoreHasItsWrites(t *testing.T) {
 	s.deliver("a")
 	run := s.next("a 0")
 	run.Key.Local = new(Local)
-	run.Tasks[0].Effect = Effect{Version: 1, Writes: []persistence.Write{write("x", "1")}}
+	s.succeed(run, write("x", "1"))
 	s.finish(run)
 	cut := s.cut(1, "0")
 	s.pass(time.Hour)
@@ -89,7 +88,7 @@ func TestDueTimersGoBeforeTheKeysNextRecord(t *testing.T) {
 	s := plain(t)
 	s.deliver("a a")
 	run := s.next("a 0 1")
-	succeed(run)
+	s.succeed(run)
 	run.Due = []state.Wake{{Name: "tfirst", Deadline: 1}, {Name: "tsecond", Deadline: 2}}
 	s.giveBack(run, nil)
 	s.next("a tfirst tsecond 1")

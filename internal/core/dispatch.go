@@ -43,16 +43,21 @@ func (p *Partition) fill(k *Key, run *Run) {
 			run.Tasks = append(run.Tasks, t)
 		}
 		run.Batch = len(run.Tasks) > 1
+		run.extend(len(run.Tasks), nil)
 		return
 	}
-	limit := maxRunTasks
+	limit := min(int(k.queued), maxRunTasks)
 	if p.member.Limits.metered() {
 		limit = 1
 	}
-	for t, bytes := k.head, 0; t != nil && t.Grouping == nil && len(run.Tasks) < limit && bytes < maxRunBytes; t = t.next {
+	for t := k.head; t != nil && len(run.Tasks) < limit; t = t.next {
+		if t.Grouping != nil {
+			limit = len(run.Tasks)
+			break
+		}
 		run.Tasks = append(run.Tasks, t)
-		bytes += int(t.size)
 	}
+	run.extend(limit, &k.packed)
 }
 
 // windowOpen bounds the number of key actors. One partition may take the whole window, but never another's share.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"math"
+	"sort"
 
 	"github.com/perkey/perkey/internal/state"
 )
@@ -103,6 +104,15 @@ func (l *timeline) before(watermark int64) int64 {
 	return l.Start
 }
 
+// at returns the stream time of an unfinished record.
+func (l *timeline) at(offset int64) int64 {
+	later := sort.Search(len(l.history), func(i int) bool { return l.history[i].offset > offset })
+	if later == 0 {
+		return l.Start
+	}
+	return l.history[later-1].time
+}
+
 func (l *timeline) historyBytes() int64 { return 16 * int64(len(l.history)) }
 
 // precedes breaks a tie in favour of an input that only follows, so that a table is updated before it is looked up.
@@ -201,14 +211,22 @@ func (p *Partition) advanceEventTime(limit int64) {
 	p.eventTime = max(p.eventTime, limit)
 }
 
-// wake queues a task for an entry whose deadline has come. An event-time timer may set another that is due already, so
-// an empty task follows it, before which all such fire. Otherwise each would wait for the commit of the last.
+// wake queues a task for an entry whose deadline has come.
 func (p *Partition) wake(w state.Wake) {
 	k := p.key([]byte(w.Key))
-	p.enqueue(k, p.newWake(w, p.eventTime))
-	if state.OnEventTime(w.Name) {
-		p.enqueue(k, p.newWake(state.Wake{Name: state.EventTimerEntry(""), Deadline: p.eventTime}, p.eventTime))
+	t := p.newWake(w, p.eventTime)
+	if k.spill != nil && !p.mayOvertake(k, t) {
+		return
 	}
+	// An event-time timer may set another that is due already, which would otherwise wait for this one's commit.
+	if p.enqueue(k, t); state.OnEventTime(w.Name) {
+		p.catchUp(k)
+	}
+}
+
+// catchUp queues an empty task, before which all of a key's event-time timers fire that are due by now.
+func (p *Partition) catchUp(k *Key) {
+	p.enqueue(k, p.newWake(state.Wake{Name: state.EventTimerEntry(""), Deadline: p.eventTime}, p.eventTime))
 }
 
 // NextProbe returns an input whose end the merge needs to know, or nil. Probed ends it.

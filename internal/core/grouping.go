@@ -20,19 +20,20 @@ func joins(first, t *Task) bool {
 // group prepares a ready key whose first task has a Grouping. It reports false if the key is to wait for more.
 func (p *Partition) group(k *Key) bool {
 	g := k.head.Grouping
-	for g.Newest && k.head.next != nil && joins(k.head, k.head.next) {
-		t := k.pop()
-		p.Trackers[t.Input].Finish(t.Offset)
-		p.member.Counts.Superseded.Add(1)
-		p.finished++
-		p.discard(t)
+	for g.Newest && k.queued > 1 && joins(k.head, k.after(p.member, k.head)) {
+		k.drop(p.member, 1, &p.skimmed, func(t *Task) {
+			p.Trackers[t.Input].Finish(t.Offset)
+			p.member.Counts.Superseded.Add(1)
+			p.finished++
+			p.charge(-t.Size())
+		})
 	}
 	first := k.head
 	wait := first.arrived + g.Wait - p.now
 	if wait <= 0 || int(k.queued) >= g.Size || k.Anonymous || k.spill != nil || first.Failures > 0 {
 		return true
 	}
-	for t := first; t != nil; t = t.next {
+	for t := first; t != nil; t = k.after(p.member, t) {
 		if !joins(first, t) {
 			return true
 		}

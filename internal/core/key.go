@@ -26,15 +26,13 @@ type Key struct {
 	// Anonymous marks the stand-in for a single task that has no ordering key.
 	Anonymous bool
 	status    status
+	heapIndex int32
+	spill     *spill
+	queue
 	// Local belongs to the key actor while the key has a run. It is nil until the actor needs it.
 	Local *Local
 
-	head, tail *Task
-	bytes      int
-	queued     int32
-	heapIndex  int32
 	run        *Run
-	spill      *spill
 	prev, next *Key
 	// since is when the key last made progress or became idle, and until is when its delay ends.
 	since, until time.Duration
@@ -57,39 +55,11 @@ type Local struct {
 	// Host is the member that last ran the key. Token names the state as it was at the overlay's version TokenAt.
 	Host           string
 	Token, TokenAt uint64
+	// SentAt is when the key's last call to another member was made, in Unix milliseconds.
+	SentAt int64
 }
 
 func (k *Key) hasProcessors() bool { return k.Local != nil && len(k.Local.Processors) > 0 }
-
-func (k *Key) push(t *Task) {
-	if k.head == nil {
-		k.head = t
-	} else {
-		k.tail.next = t
-	}
-	k.tail = t
-	k.queued++
-	k.bytes += t.Size()
-}
-
-func (k *Key) pushFront(t *Task) {
-	if k.head == nil {
-		k.tail = t
-	}
-	t.next, k.head = k.head, t
-	k.queued++
-	k.bytes += t.Size()
-}
-
-func (k *Key) pop() *Task {
-	t := k.head
-	if k.head = t.next; k.head == nil {
-		k.tail = nil
-	}
-	k.queued--
-	k.bytes -= t.Size()
-	return t
-}
 
 // keyList is a queue that links the keys themselves, since a key changes lists twice for every run.
 type keyList struct {

@@ -21,7 +21,7 @@ type Member struct {
 	bytes      atomic.Int64 // of tasks and effects
 	effects    atomic.Int64 // bytes of uncommitted effects
 
-	tasks, cuts sync.Pool
+	tasks, parcels, cuts sync.Pool
 }
 
 // Counts says what has become of tasks since the member started.
@@ -34,14 +34,16 @@ func NewMember(budget int64, concurrency int, policy Policy, breaker *Breaker) *
 	m := &Member{Policy: policy, Breaker: breaker, budget: budget}
 	m.SetConcurrency(concurrency)
 	m.tasks.New = func() any { return new(Task) }
+	m.parcels.New = func() any { return new(Parcel) }
 	m.cuts.New = func() any { return new(Cut) }
 	return m
 }
 
 // SetConcurrency tells the member of a new cap on handlers.
 func (m *Member) SetConcurrency(n int) {
-	// Twice the cap, so that a goroutine which ends a run finds the next without waiting for a partition actor.
-	m.window.Store(max(2*int64(n), 1024))
+	// Twice the cap, so that a goroutine which ends a run finds the next without waiting for a partition actor. No more
+	// than that: each run that waits is one more key actor to keep in the processor's cache.
+	m.window.Store(max(2*int64(n), 128))
 }
 
 // Bytes returns how much of the budget is in use.

@@ -15,7 +15,7 @@ func (p *Partition) RetryNow(input int32, offset int64) error {
 	return p.judge(input, offset, func(k *Key) {
 		if k.head.Fate == Stranded {
 			k.head.Fate = GiveUp
-		} else if k.head.Fate == Fail && k.head.Order != nil {
+		} else if k.head.Fate == Fail && !k.Anonymous {
 			k.head.Fate = Handle
 		}
 		p.move(k, ready)
@@ -48,7 +48,7 @@ func (p *Partition) judge(input int32, offset int64, verdict func(*Key)) error {
 	case k == nil || p.phase != working:
 		return ErrNotBlocking
 	case k.status == running:
-		if k.run.recall(); k.run.finished() > k.run.accepted || len(k.run.Tasks) == k.run.accepted {
+		if k.run.recall(); k.run.finished() > k.run.accepted || k.run.Len() == k.run.accepted {
 			return ErrNotBlocking
 		}
 		k.run.verdict, k.run.judged = verdict, k.run.accepted

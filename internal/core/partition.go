@@ -58,6 +58,7 @@ type Partition struct {
 	tokens              float64 // how many runs the rate limit allows until the next Maintain
 	wakes               int     // queued tasks that a deadline caused
 	spills              spills
+	skimmed             Task
 	positions           int64 // bytes that trackers and spilled offsets were last charged
 
 	// The shared counters are updated once per Maintain, not once per task.
@@ -85,78 +86,6 @@ func (m *Member) NewPartition(config Config, now time.Time) *Partition {
 
 // SetTime tells the partition the time of the events that follow.
 func (p *Partition) SetTime(now time.Time) { p.wall, p.now = now, now.Sub(p.start) }
-
-// Deliver takes a stretch of an input that ends before next. The caller has charged the account with the tasks' sizes.
-func (p *Partition) Deliver(input int32, tasks []*Task, next int64) {
-	tracker, line := p.Trackers[input], p.timeline(input)
-	for _, t := range tasks {
-		p.charged += int64(t.Size())
-		if p.phase != working || t.Offset < tracker.Frontier() {
-			p.discard(t)
-			continue
-		}
-		if t.finished = !tracker.Deliver(t.Offset); line != nil {
-			line.add(t)
-		} else {
-			t.Stream, t.Timers = p.eventTime, p.eventTime
-			p.route(t)
-		}
-	}
-	if p.phase == working {
-		tracker.Advance(next)
-	}
-}
-
-// route gives a record to its key.
-func (p *Partition) route(t *Task) {
-	if t.finished {
-		p.discard(t)
-	} else if k := p.key(t.Order); k.spill != nil {
-		k.spill.add(t)
-		p.discard(t)
-	} else {
-		p.enqueue(k, t)
-	}
-}
-
-func (p *Partition) key(order []byte) *Key {
-	if k := p.keys[string(order)]; k != nil && order != nil {
-		return k
-	}
-	k := &Key{Name: string(order), Anonymous: order == nil, born: p.now}
-	if !k.Anonymous {
-		p.keys[k.Name] = k
-	}
-	p.charge(keyOverhead + len(k.Name))
-	return k
-}
-
-func (p *Partition) enqueue(k *Key, t *Task) {
-	p.admit(k, t)
-	if k.head == nil {
-		k.since = p.now
-	}
-	k.push(t)
-	if k.status == resting || k.status == idle {
-		p.move(k, ready)
-	} else if k.status == gathering && (int(k.queued) >= k.head.Grouping.Size || !joins(k.head, t)) {
-		p.undelay(k)
-	}
-}
-
-func (p *Partition) admit(k *Key, t *Task) {
-	t.arrived = p.now
-	if len(p.Refused) == 0 {
-		return
-	}
-	if refusal, ok := p.Refused[t.origin(k)]; ok {
-		t.Fate, t.Cause = refusal.fate(), refusal.Cause
-	} else if t.Grouping != nil {
-		for batch := range p.Refused {
-			t.alone = t.alone || batch.Input == t.Input && batch.Offset <= t.Offset && t.Offset <= batch.Through
-		}
-	}
-}
 
 func (p *Partition) discard(t *Task) {
 	p.charge(-t.Size())
@@ -232,7 +161,7 @@ func (p *Partition) Close() {
 	p.ready, p.idle, p.delayed, p.open, p.spills = keyList{}, keyList{}, nil, nil, spills{}
 	p.timelines = nil
 	for _, k := range p.keys {
-		k.head, k.tail, k.spill = nil, nil, nil
+		k.queue, k.spill = queue{}, nil
 		if k.status != running && k.status != retiring {
 			k.status, k.prev, k.next = resting, nil, nil
 			p.evict(k)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 type Run struct {
 	Partition *Partition
 	Key       *Key
-	// Tasks is empty if the run is to close the key's processors.
+	// Tasks are those that it begins with, and all of a batch. There are none if it is to close the key's processors.
 	Tasks []*Task
 	// Probe says that the run goes through an open breaker.
 	Probe bool
@@ -39,6 +40,14 @@ type Run struct {
 	// Elapsed is how long the key actor took.
 	Elapsed time.Duration
 
+	// The rest of its records are packed, and the key actor unpacks one at a time into the same task.
+	packed   chunks
+	unpacked Task
+	room     [][]byte // for packed.full
+	// effects holds each finished task's, as part of all.
+	effects []Effect
+	all     Effect
+
 	progress atomic.Int32 // finished tasks, shifted left by one, and the recalled bit
 	accepted int
 	sent     time.Duration
@@ -51,8 +60,42 @@ const recalled = 1
 // Recalled reports whether the key actor should leave the run without beginning it.
 func (r *Run) Recalled() bool { return r.progress.Load()&recalled != 0 }
 
-// Advance hands over the task or batch that has just succeeded, and reports whether the key actor may look at the next.
-func (r *Run) Advance() bool {
+// extend makes the run n long, if need be with the packed records that follow its tasks.
+func (r *Run) extend(n int, following *chunks) {
+	r.effects = slices.Grow(r.effects, n)[:n]
+	if more := n - len(r.Tasks); more > 0 {
+		// Should this leave a full chunk out, the run ends before the open one.
+		r.room = append(r.room, following.full[:min(more, len(following.full))]...)
+		r.packed = chunks{open: following.open, full: r.room}
+	}
+}
+
+// Len returns the number of tasks.
+func (r *Run) Len() int { return len(r.effects) }
+
+// All yields the tasks, once. Each is valid until the next, and the caller must have called Advance for it by then.
+func (r *Run) All(yield func(int, *Task) bool) {
+	for i, bytes := 0, 0; i < r.Len() && bytes < maxRunBytes; i++ {
+		t := &r.unpacked
+		if i < len(r.Tasks) {
+			t = r.Tasks[i]
+		} else {
+			r.packed.take().unpack(t)
+		}
+		if bytes += t.Size(); !yield(i, t) {
+			return
+		}
+	}
+}
+
+// Advance hands over the task or batch that has just succeeded, with a copy of its effect, and reports whether the key
+// actor may look at the next.
+func (r *Run) Advance(e *Effect) bool {
+	if all := &r.all; !e.Empty() {
+		outputs, writes := len(all.Outputs), len(all.Writes)
+		all.Outputs, all.Writes = append(all.Outputs, e.Outputs...), append(all.Writes, e.Writes...)
+		r.effects[r.finished()] = Effect{Outputs: all.Outputs[outputs:], Writes: all.Writes[writes:], Version: e.Version}
+	}
 	if r.Batch {
 		r.progress.Add(2 * int32(len(r.Tasks)))
 		return false
@@ -72,6 +115,14 @@ func (r *Run) recall() int {
 }
 
 func (r *Run) reset() {
+	if !r.all.Empty() {
+		clear(r.effects)
+		r.all.Reset()
+	}
+	if len(r.effects) > len(r.Tasks) {
+		r.packed, r.unpacked, r.room = chunks{}, Task{}, emptied(r.room, maxRunTasks)
+	}
+	r.effects = r.effects[:0]
 	clear(r.Tasks)
 	r.Partition, r.Key, r.Tasks, r.Probe, r.Err, r.Due, r.accepted = nil, nil, r.Tasks[:0], false, nil, nil, 0
 	r.Batch, r.Elapsed, r.verdict = false, 0, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/offsets"
+	"github.com/perkey/perkey/persistence"
 )
 
 const roomyBudget = 64 << 20
@@ -17,10 +18,12 @@ const roomyBudget = 64 << 20
 // script plays a partition's actor and its key actors.
 type script struct {
 	*Partition
-	t      *testing.T
-	clock  time.Time
-	log    []string // the key at each offset
-	events []Event
+	sent    map[*Run][]Task
+	t       *testing.T
+	clock   time.Time
+	log     []string // the key at each offset
+	events  []Event
+	handled []Task // by catchUp
 }
 
 func newScript(t *testing.T, m *Member, options ...func(*Config)) *script {
@@ -38,31 +41,31 @@ func plain(t *testing.T, options ...func(*Config)) *script {
 	return newScript(t, NewMember(roomyBudget, 10, Policy{}, nil), options...)
 }
 
-// fetch reads a stretch of the log, without the offsets in gone. The key "-" is null.
-func (s *script) fetch(from, to int64, gone ...int64) (tasks []*Task) {
+// fetch reads a stretch of the log, without the offsets in gone. The key "-" is null, and time is the offset.
+func (s *script) fetch(from, to int64, gone ...int64) *Parcel {
+	parcel := s.member.NewParcel()
 	for offset := from; offset < to; offset++ {
 		if len(gone) > 0 && gone[0] == offset {
 			gone = gone[1:]
 			continue
 		}
-		t := s.member.NewTask(0, &kafka.Record{Key: []byte(s.log[offset]), Offset: offset})
+		t := &Task{Record: kafka.Record{Key: []byte(s.log[offset]), Offset: offset, Timestamp: offset}}
+		t.Event = offset
 		if s.log[offset] != "-" {
 			t.Order = t.Key
 		}
-		tasks = append(tasks, t)
+		parcel.Add(t)
 	}
-	return tasks
+	return parcel
 }
 
 // deliver appends a record for each word.
 func (s *script) deliver(keys string) {
 	from := int64(len(s.log))
 	s.log = append(s.log, strings.Fields(keys)...)
-	tasks := s.fetch(from, int64(len(s.log)))
-	for _, t := range tasks {
-		s.Account.Charge(int64(t.Size()))
-	}
-	s.Deliver(0, tasks, int64(len(s.log)))
+	parcel := s.fetch(from, int64(len(s.log)))
+	s.Account.Charge(parcel.Size())
+	s.Deliver(0, parcel, int64(len(s.log)))
 	s.Maintain()
 }
 
@@ -77,7 +80,7 @@ func (s *script) next(want string) *Run {
 	s.t.Helper()
 	run := s.any()
 	got := run.Key.Name
-	for _, t := range run.Tasks {
+	for _, t := range s.sent[run] {
 		if t.Input == NoInput {
 			got += " " + t.Entry
 		} else {
@@ -95,20 +98,31 @@ func (s *script) any() *Run {
 	return run
 }
 
+// Next also notes the run's tasks, since the partition reuses those that have finished.
+func (s *script) Next(run *Run) bool {
+	found := s.Partition.Next(run)
+	if s.sent == nil {
+		s.sent = map[*Run][]Task{}
+	}
+	for _, t := range run.All {
+		s.sent[run] = append(s.sent[run], *t)
+	}
+	return found
+}
+
 func (s *script) nothing() {
 	s.t.Helper()
 	require.False(s.t, s.Next(new(Run)), "there is a run")
 }
 
-// succeed finishes the run's next task with an output, and reports whether the run may go on.
-func succeed(run *Run) bool {
-	t := run.Tasks[run.finished()]
-	t.Outputs = append(t.Outputs, kafka.Message{Value: fmt.Append(nil, t.Offset)})
-	return run.Advance()
+// succeed finishes the run's next task with an output and some writes, and reports whether the run may go on.
+func (s *script) succeed(run *Run, writes ...persistence.Write) bool {
+	output := kafka.Message{Value: fmt.Append(nil, s.sent[run][run.finished()].Offset)}
+	return run.Advance(&Effect{Outputs: []kafka.Message{output}, Writes: writes, Version: uint64(run.finished() + 1)})
 }
 
 func (s *script) finish(run *Run) {
-	for run.finished() < len(run.Tasks) && succeed(run) {
+	for run.finished() < run.Len() && s.succeed(run) {
 		continue
 	}
 	s.giveBack(run, nil)

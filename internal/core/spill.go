@@ -1,18 +1,18 @@
 package core
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/state"
 )
 
 // When a partition is short of room, a key that would crowd the others out keeps only the offsets of its backlog.
 const (
 	spillCheckInterval = 50 * time.Millisecond
+	// A check visits every key at work, so with thousands it comes less often.
+	spillCheckPerKey = 25 * time.Microsecond
 	// A key is heavy if it holds this fraction of the partition's bytes. It spills if it is stuck for a moment, or if
 	// its own calls make its queue long in time.
 	heavyFraction = 16
@@ -35,13 +35,6 @@ type spills struct {
 	reading bool
 	rereads int
 	checkAt time.Duration
-}
-
-// Reread asks for a stretch of an input, beginning at Offset.
-type Reread struct {
-	Input  int32
-	Offset int64
-	key    *Key
 }
 
 func (s *spill) add(t *Task) { s.offsets[t.Input].Add(uint64(t.Offset)) }
@@ -80,17 +73,17 @@ func (p *Partition) relieve() {
 	if p.now < p.spills.checkAt {
 		return
 	}
-	p.spills.checkAt = p.now + spillCheckInterval
+	p.spills.checkAt = p.now + max(spillCheckInterval, time.Duration(p.running.len+len(p.delayed))*spillCheckPerKey)
 	p.chargePositions()
-	// Event time depends on where a record stood among the inputs, which reading it again cannot tell.
-	if !p.crowded() || p.timelines != nil {
+	// In a merge, a record's time depends on where it stood among the inputs, which reading it again cannot tell.
+	if !p.crowded() || len(p.timelines) > 1 {
 		return
 	}
 	p.harvest()
 	starved := p.ready.len == 0 && !p.member.Breaker.Open()
 	heavy := int(p.charged / heavyFraction)
 	consider := func(k *Key) {
-		if k.head == nil || k.head.next == nil || k.status == gathering || k.spill != nil && k.bytes <= 2*p.allowance() {
+		if k.queued < 2 || k.status == gathering || k.spill != nil && k.bytes <= 2*p.allowance() {
 			return
 		}
 		stuck, wait := p.now-k.since, p.now-k.head.arrived
@@ -143,111 +136,48 @@ func (p *Partition) spillKey(k *Key) {
 		p.spills.keys[k] = struct{}{}
 		p.Notify(Event{Kind: Spilled, Task: k.head})
 	}
-	t := k.head
-	k.head, k.tail, k.bytes, k.queued = nil, nil, 0, 0
-	for ; t != nil; keep-- {
-		next := t.next
-		if t.next = nil; keep > 0 || t.Input == NoInput {
-			k.push(t)
-		} else {
+	var kept queue
+	var wakes []*Task
+	for t := k.head; t != nil; keep-- {
+		next := k.after(p.member, t)
+		switch t.next = nil; {
+		case keep > 0:
+			kept.push(p.member, t)
+		case t.Input == NoInput:
+			wakes = append(wakes, t)
+		default:
 			k.spill.add(t)
 			p.discard(t)
 		}
 		t = next
 	}
-}
-
-// hunger asks for more of a spilled key's records before it runs out, or ends the spill if none are left.
-func (p *Partition) hunger(k *Key) {
-	if _, more := k.spill.nextInput(); !more {
-		k.spill = nil
-		delete(p.spills.keys, k)
-	} else if !k.spill.hungry && p.wants(k) {
-		k.spill.hungry = true
-		p.spills.hungry = append(p.spills.hungry, k)
+	k.queue = kept
+	for _, t := range wakes {
+		if p.mayOvertake(k, t) {
+			k.push(p.member, t)
+		}
 	}
 }
 
-func (p *Partition) wants(k *Key) bool { return k.bytes <= p.allowance()/2 }
-
-// NextReread returns the stretch to read again, or nil. There is one at a time, and Reloaded ends it.
-func (p *Partition) NextReread() *Reread {
-	s := &p.spills
-	if s.reading || p.phase != working {
-		return nil
+// mayOvertake prepares a deadline's task to go before its key's spilled records, or discards it if it must not.
+func (p *Partition) mayOvertake(k *Key, t *Task) bool {
+	if state.OnEventTime(t.Entry) {
+		// Its timer fires before the first record that is late enough, or when the spill ends.
+		p.wakes--
+		p.discard(t)
+		return false
 	}
-	s.hungry = slices.DeleteFunc(s.hungry, func(k *Key) bool {
-		if k.spill == nil {
-			return true
-		}
-		_, more := k.spill.nextInput()
-		k.spill.hungry = more && p.wants(k)
-		return !k.spill.hungry
-	})
-	if len(s.hungry) == 0 {
-		return nil
-	}
-	// Serving the key that is furthest behind gathers keys into a convoy, which shares its fetches. Now and then the
-	// one that has waited longest goes first, so that a long backlog starves no other.
-	k := s.hungry[0]
-	if s.rereads++; s.rereads%8 != 0 {
-		k = slices.MinFunc(s.hungry, func(a, b *Key) int { return cmp.Compare(a.spill.nextOffset(), b.spill.nextOffset()) })
-	}
-	s.hungry = slices.DeleteFunc(s.hungry, func(other *Key) bool { return other == k })
-	offset := k.spill.nextOffset()
-	k.spill.input, _ = k.spill.nextInput()
-	k.spill.hungry, s.reading = false, true
-	return &Reread{Input: int32(k.spill.input), Offset: offset, key: k}
+	now := p.spilledTime(k)
+	t.Times = Times{Event: now, Stream: now, Timers: now}
+	return true
 }
 
-// Reloaded takes all that the log holds from a Reread's offset up to next. Every spilled key takes what continues its
-// queue, so that keys which were stuck together read the log once between them.
-func (p *Partition) Reloaded(r *Reread, tasks []*Task, next int64) {
-	if p.spills.reading = false; p.phase != working {
-		return
-	}
-	if r.key.spill != nil {
-		p.dropVanished(r, tasks, next)
-	}
-	allowance := p.allowance()
-	for _, t := range tasks {
-		p.charge(t.Size())
-		k := r.key
-		if k.spill == nil || !k.spill.startsWith(t) {
-			k = p.keys[string(t.Order)]
-		}
-		if k == nil || k.spill == nil || !k.spill.startsWith(t) || k.bytes > allowance && p.crowded() {
-			p.discard(t)
-			continue
-		}
-		k.spill.offsets[t.Input].Remove(uint64(t.Offset))
-		p.enqueue(k, t)
-	}
-	if k := r.key; k.spill != nil && k.status == resting {
-		p.reschedule(k)
-	} else if k.spill != nil {
-		p.hunger(k)
-	}
-}
-
-// dropVanished finishes the records that compaction or retention took while only their offsets were kept.
-func (p *Partition) dropVanished(r *Reread, tasks []*Task, next int64) {
-	spilled := &r.key.spill.offsets[r.Input]
-	var vanished []uint64
-	iterator := spilled.Iterator()
-	for iterator.AdvanceIfNeeded(uint64(r.Offset)); iterator.HasNext() && iterator.PeekNext() < uint64(next); {
-		offset := iterator.Next()
-		for len(tasks) > 0 && uint64(tasks[0].Offset) < offset {
-			tasks = tasks[1:]
-		}
-		if len(tasks) == 0 || uint64(tasks[0].Offset) != offset {
-			vanished = append(vanished, offset)
+// spilledTime returns event time as it is for a key that has spilled: that of its next record in the log.
+func (p *Partition) spilledTime(k *Key) int64 {
+	for _, line := range p.timelines {
+		if offsets := &k.spill.offsets[line.input]; !offsets.IsEmpty() {
+			return line.at(int64(offsets.Minimum()))
 		}
 	}
-	for _, offset := range vanished {
-		spilled.Remove(offset)
-		p.Trackers[r.Input].Finish(int64(offset))
-		p.member.Counts.Vanished.Add(1)
-		p.Notify(Event{Kind: Vanished, Task: &Task{Input: r.Input, Record: kafka.Record{Offset: int64(offset)}}})
-	}
+	return p.eventTime
 }

@@ -8,13 +8,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/perkey/perkey/internal/offsets"
+	"github.com/perkey/perkey/internal/state"
+	"github.com/perkey/perkey/persistence"
 )
 
 const backlog = 200
 
 // spilled returns a partition whose one key is stuck in its first record, with the rest only in the log.
-func spilled(t *testing.T) (*script, *Run) {
-	s := newScript(t, NewMember(32<<10, 10, Policy{}, nil))
+func spilled(t *testing.T, options ...func(*Config)) (*script, *Run) {
+	s := newScript(t, NewMember(32<<10, 10, Policy{}, nil), options...)
 	s.deliver(strings.Repeat("a ", backlog))
 	run := s.any()
 	require.True(t, s.Account.Full())
@@ -27,8 +29,8 @@ func spilled(t *testing.T) (*script, *Run) {
 func (s *script) catchUp(gone ...int64) (handled []int64) {
 	for {
 		if run := new(Run); s.Next(run) {
-			for _, t := range run.Tasks {
-				handled = append(handled, t.Offset)
+			for _, t := range s.sent[run] {
+				handled, s.handled = append(handled, t.Offset), append(s.handled, t)
 			}
 			s.finish(run)
 			s.Committed(s.Cut(CutOptions{Always: true}))
@@ -90,4 +92,25 @@ func TestAResumedDoneSetNeverStopsTheReadingThatWouldShrinkIt(t *testing.T) {
 	s := newScript(t, NewMember(32<<10, 10, Policy{}, nil), func(c *Config) { c.Trackers[0] = resumed })
 	s.pass(time.Second)
 	require.True(t, s.Account.Roomy())
+}
+
+func TestEventTimeDoesNotPassASpilledBacklog(t *testing.T) {
+	store, err := persistence.Memory().Open("")
+	require.NoError(t, err)
+	s, run := spilled(t, func(c *Config) { c.Store, c.Clocks = store, []Clock{{Merged: true, Drives: true}} })
+	s.deliver("b")
+	s.wake(state.Wake{Key: "a", Name: state.EventTimerEntry("window"), Deadline: 150})
+	s.wake(state.Wake{Key: "a", Name: "an entry that expires", Deadline: s.clock.UnixMilli()})
+	s.finish(s.next("b 200"))
+	s.finish(run)
+	s.catchUp()
+
+	require.Len(t, s.handled, backlog+1)
+	require.Equal(t, "an entry that expires", s.handled[0].Entry)
+	require.EqualValues(t, 1, s.handled[0].Timers)
+	for _, task := range s.handled[1:backlog] {
+		require.Equal(t, Times{Event: task.Offset, Stream: task.Offset, Timers: task.Offset}, task.Times)
+	}
+	require.EqualValues(t, backlog, s.handled[backlog].Timers, "timers that are due after the backlog fire too")
+	require.Zero(t, s.wakes)
 }

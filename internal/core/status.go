@@ -110,7 +110,7 @@ func (p *Partition) Status() Status {
 				inputs[k.head.Input].running += int64(len(k.run.Tasks) - 1)
 			}
 		}
-		for t := k.head; t != nil; t = t.next {
+		for t := k.head; t != nil; t = k.after(p.member, t) {
 			if t.Input == NoInput {
 				continue
 			}
@@ -152,7 +152,7 @@ func (p *Partition) blocker(k *Key, t *Task) *Blocker {
 
 // runningFor says for how long a key's first task has been in its handler, to within the time between two harvests.
 func (p *Partition) runningFor(k *Key) (time.Duration, bool) {
-	if k.status != running || k.run.accepted >= len(k.run.Tasks) {
+	if k.status != running || k.run.accepted >= k.run.Len() {
 		return 0, false
 	}
 	began := k.run.Began.Load()

@@ -21,12 +21,8 @@ type Letter struct {
 
 // Header returns the engine's header with a name such as "topic". A record that has failed before has older ones too.
 func (l Letter) Header(name string) (value string, found bool) {
-	for _, h := range slices.Backward(l.Headers) {
-		if h.Key == "perkey-"+name {
-			return string(h.Value), true
-		}
-	}
-	return "", false
+	raw, found := kafka.LastHeader(l.Headers, "perkey-"+name)
+	return string(raw), found
 }
 
 // Timer returns the name of the timer that failed, if it was one. A timer is not replayed.
@@ -48,6 +44,8 @@ type box struct {
 	admin.App
 	topic   kafka.Topic
 	journal map[string]string
+	// others counts the records that were passed over, as not this app's.
+	others int
 }
 
 func open(ctx context.Context, app admin.App, topic string) (b box, err error) {
@@ -61,11 +59,11 @@ func open(ctx context.Context, app admin.App, topic string) (b box, err error) {
 
 // progressEntry names the journal's entry for the offset before which all is replayed. It has the topic's ID, so that a
 // topic which is made again starts afresh.
-func (b box) progressEntry(partition int32) string {
+func (b *box) progressEntry(partition int32) string {
 	return fmt.Sprintf("1/replayed/%s/%x/%d", b.topic.Name, b.topic.ID, partition)
 }
 
-func (b box) each(ctx context.Context, partition int32, all bool, visit func(Letter) error) (err error) {
+func (b *box) each(ctx context.Context, partition int32, all bool, visit func(Letter) error) (err error) {
 	var next, from int64
 	if stored, ok := b.journal[b.progressEntry(partition)]; ok {
 		if next, err = strconv.ParseInt(stored, 10, 64); err != nil {
@@ -79,6 +77,7 @@ func (b box) each(ctx context.Context, partition int32, all bool, visit func(Let
 	return b.Read(ctx, kafka.TopicPartition{Topic: b.topic.Name, Partition: partition}, from, func(r kafka.Record) error {
 		letter := Letter{Record: r, Partition: partition}
 		if group, _ := letter.Header("group"); group != b.Group {
+			b.others++
 			return nil
 		}
 		_, timer := letter.Timer()
@@ -87,11 +86,11 @@ func (b box) each(ctx context.Context, partition int32, all bool, visit func(Let
 	})
 }
 
-// List visits the app's dead letters in a topic, partition by partition.
-func List(ctx context.Context, app admin.App, topic string, visit func(Letter) error) error {
+// List visits the app's dead letters in a topic, partition by partition, and counts the topic's other records.
+func List(ctx context.Context, app admin.App, topic string, visit func(Letter) error) (others int, _ error) {
 	b, err := open(ctx, app, topic)
 	for partition := int32(0); err == nil && partition < b.topic.Partitions; partition++ {
 		err = b.each(ctx, partition, true, visit)
 	}
-	return err
+	return b.others, err
 }

@@ -45,8 +45,8 @@ type replay struct {
 func Replay(ctx context.Context, app admin.App, topic string, o Options) (_ Report, err error) {
 	r := &replay{options: o, report: Report{Group: app.Group}}
 	if r.target, err = app.Topic(ctx, app.Replays()); errors.Is(err, admin.ErrNotFound) {
-		return r.report, fmt.Errorf("%w; start the app with the option perkey.AcceptReplays(), which creates it, and "+
-			"pass --topic-prefix if it has a TopicPrefix", err)
+		return r.report, fmt.Errorf("%w; start the app with perkey.AcceptReplays(), or `perkey run` with "+
+			"--accept-replays, which creates it, and pass --topic-prefix if it has a TopicPrefix", err)
 	} else if err != nil {
 		return r.report, err
 	}

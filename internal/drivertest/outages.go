@@ -12,7 +12,10 @@ import (
 
 // These tests break a broker, so each has its own.
 func outageTests() []func(*scene) {
-	return []func(*scene){callsEndWithTheirContextWhenABrokerHangs, closeFailsWhatIsInFlight}
+	return []func(*scene){
+		callsEndWithTheirContextWhenABrokerHangs, closeFailsWhatIsInFlight,
+		callsFindTheSuccessorOfADeadBroker, commitsFindTheSuccessorOfAHungCoordinator,
+	}
 }
 
 // stalled returns a member, in working order until its broker stopped answering.
@@ -32,8 +35,7 @@ func (s *scene) stalled() (*member, *follower, kafka.TopicPartition) {
 	return m, f, tp
 }
 
-func calls(client kafka.Client, tp kafka.TopicPartition) map[string]func(context.Context) error {
-	gen := client.Generation()
+func calls(client kafka.Client, gen kafka.Generation, tp kafka.TopicPartition) map[string]func(context.Context) error {
 	return map[string]func(context.Context) error{
 		"CreateTopic": func(ctx context.Context) error { return client.CreateTopic(ctx, tp.Topic, 1, -1, nil) },
 		"Commit":      func(ctx context.Context) error { return client.Commit(ctx, gen, commitsAt(1, tp)) },
@@ -72,7 +74,7 @@ func (s *scene) promptly(what string, do func()) {
 
 func callsEndWithTheirContextWhenABrokerHangs(s *scene) {
 	m, f, tp := s.stalled()
-	for name, call := range calls(m, tp) {
+	for name, call := range calls(m, m.Generation(), tp) {
 		s.promptly(name, func() {
 			err := call(s.within(moment / 3))
 			s.Error(err, name)
@@ -92,7 +94,7 @@ func callsEndWithTheirContextWhenABrokerHangs(s *scene) {
 
 func closeFailsWhatIsInFlight(s *scene) {
 	m, f, tp := s.stalled()
-	all := calls(m, tp)
+	all := calls(m, m.Generation(), tp)
 	results := make(chan error, len(all))
 	for _, call := range all {
 		go func() { results <- call(s.ctx) }()

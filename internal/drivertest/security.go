@@ -122,7 +122,7 @@ func admitted(s *scene, opts ...option) {
 func turnedAway(s *scene, opts ...option) {
 	tp := kafka.TopicPartition{Topic: "secured"}
 	m := s.join(append(opts, reading(tp))...)
-	all := calls(m, tp)
+	all := calls(m, m.Generation(), tp)
 	delete(all, "Commit") // With no generation, it may fail before it connects.
 	check := func(what string, call func() error) {
 		s.promptly(what, func() {

@@ -146,13 +146,19 @@ func TestUnreachableBrokersFailTheStopWithinItsDeadline(t *testing.T) {
 			f := newFleet(apptest.Fake(t), 1)
 			slow := f.holdKeys(isSlowKey)
 			var wire memberWire
-			a := f.join("a", guarantee, perkey.StopTimeout(time.Second), wire.option(nil))
+			// A split before the stop could lose the partition first, and leave nothing to commit. So calls wait for it.
+			split := f.Gate()
+			awaitSplit := holdCallsIf(split, func(*apptest.Call) bool { return slow.Arrivals() > 0 })
+			a := f.join("a", guarantee, perkey.StopTimeout(time.Second), wire.option(awaitSplit))
 			f.Produce(f.wave("slow")...)
 			slow.AwaitArrivals(1)
-			wire.split()
 			slow.Open()
 			a.AwaitFinished(1)
-			f.ErrorContains(a.Stop(), "will be handled again")
+			a.Cancel()
+			f.Await("the stop has begun", func() bool { return a.Ended() || a.Status().State == perkey.AppStopping })
+			wire.split()
+			split.Open()
+			f.ErrorContains(a.Wait(), "will be handled again")
 			f.LessOrEqual(f.Offset(f.inputs[0], 0), int64(0))
 		})
 	}

@@ -112,8 +112,12 @@ func (c *memberConn) Read(reply []byte) (int, error) {
 
 // holdCallsAt returns a fault that makes calls of a method wait at a gate.
 func holdCallsAt(gate *apptest.Gate, method string) apptest.Fault {
+	return holdCallsIf(gate, func(call *apptest.Call) bool { return call.Method == method })
+}
+
+func holdCallsIf(gate *apptest.Gate, holds func(*apptest.Call) bool) apptest.Fault {
 	return func(ctx context.Context, call *apptest.Call) error {
-		if call.Method == method {
+		if holds(call) {
 			if err := gate.Pass(ctx); err != nil {
 				return err
 			}

@@ -100,7 +100,13 @@ func takeOverAndHandBack(f *fleet, plain plainLoop, driver perkey.Option) {
 	joinPlain := func(name string) func() { return f.joinPlain(name, plain) }
 	joinPerkey := func(name string) func() {
 		m := f.join(name, driver, perkey.GracePeriod(0))
-		return func() { f.NoError(m.Stop()) }
+		return func() {
+			// The first eager consumer costs members their partitions, and a stop that overlaps that loss reports it.
+			if err := m.Stop(); err != nil {
+				f.ErrorContains(err, "were lost or failed before their last commit")
+				f.NotEmpty(m.Log.Lines("partitions were lost"), "%v", err)
+			}
+		}
 	}
 	var stops []func()
 	add := func(name string, join func(string) func()) {

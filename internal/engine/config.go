@@ -9,6 +9,7 @@ import (
 	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/process"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // Config is a member's configuration, complete and checked.
@@ -43,11 +44,4 @@ type RealClock struct{}
 func (RealClock) Now() time.Time { return time.Now() }
 
 // Sleep implements commit.Clock.
-func (RealClock) Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func (RealClock) Sleep(ctx context.Context, d time.Duration) error { return wait.Sleep(ctx, d) }

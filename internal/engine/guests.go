@@ -8,9 +8,6 @@ import (
 	"github.com/perkey/perkey/internal/process"
 )
 
-// guestLifetime is how long another member's key is kept with no call.
-const guestLifetime = 2 * time.Second
-
 type guestKey struct {
 	owner     string
 	partition int32
@@ -63,7 +60,7 @@ func (g *guests) put(key guestKey, guest *process.Guest, now time.Time) (evicted
 func (g *guests) expire(now time.Time) (expired []*process.Guest) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for e := g.byAge.Front(); e != nil && now.Sub(e.Value.(*resting).since) >= guestLifetime; e = g.byAge.Front() {
+	for e := g.byAge.Front(); e != nil && now.Sub(e.Value.(*resting).since) >= process.GuestLifetime; e = g.byAge.Front() {
 		expired = append(expired, g.remove(e))
 	}
 	return expired

@@ -21,7 +21,7 @@ func TestGuestsLeaveOldestFirstWhenTheBudgetOrTheirTimeIsUp(t *testing.T) {
 	require.Empty(t, g.put(guestKey{name: "b"}, b, now))
 	only(a, g.put(guestKey{name: "c"}, c, now))
 	only(c, g.put(guestKey{name: "c"}, d, now.Add(time.Second)))
-	only(b, g.expire(now.Add(guestLifetime)))
+	only(b, g.expire(now.Add(process.GuestLifetime)))
 	require.Nil(t, g.take(guestKey{owner: "another", name: "c"}))
 	require.Same(t, d, g.take(guestKey{name: "c"}))
 	require.Zero(t, g.bytes)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -18,6 +19,8 @@ import (
 
 // askAgainAfter is how long a read waits for its page before it takes one of the two for lost.
 const askAgainAfter = 500 * time.Millisecond
+
+var errLargeRead = errors.New("the name of a key or state entry is too large to send to its owner")
 
 // hosting holds the key actors that run other members' keys. The cluster's mutex guards it.
 type hosting struct {
@@ -53,6 +56,8 @@ type visit struct {
 	ctx   context.Context
 	pages chan *processorpb.Page
 	reads uint64
+	// unread says that a read has failed which would not have at the owner, so that a failure is not the record's.
+	unread bool
 }
 
 // startVisit is the node's Start.
@@ -94,7 +99,7 @@ func (a *guestActor) Receive(message actor.Context) {
 	fetch := func(read *processorpb.Read) (*processorpb.Page, error) { return c.fetch(ctx, v, read) }
 	guest.Run(ctx, v.Call, fetch, func(effect *processorpb.Effect) {
 		outcome := placement.Outcome{Effect: effect}
-		if effect == nil || proto.Size(effect) > placement.MaxMessage {
+		if effect == nil || v.unread || proto.Size(effect) > placement.MaxMessage {
 			outcome = placement.Outcome{Unfit: true}
 		} else if effect.Failure != nil && c.member.life.Err() != nil {
 			outcome = placement.Outcome{}
@@ -115,6 +120,10 @@ func (a *guestActor) Receive(message actor.Context) {
 func (c *cluster) fetch(ctx context.Context, v *visit, read *processorpb.Read) (*processorpb.Page, error) {
 	v.reads++
 	read.CallId, read.Id = v.Call.GetId(), v.reads
+	if proto.Size(read) > placement.MaxMessage {
+		v.unread = true
+		return nil, errLargeRead
+	}
 	frame := &clusterpb.Frame{Body: &clusterpb.Frame_Read{Read: read}}
 	c.network.Send(v.Owner, frame)
 	for again := time.Tick(askAgainAfter); ; {
@@ -126,6 +135,7 @@ func (c *cluster) fetch(ctx context.Context, v *visit, read *processorpb.Read) (
 		case <-again:
 			c.network.Send(v.Owner, frame)
 		case <-ctx.Done():
+			v.unread = v.ctx.Err() == nil // it was the attempt's time that ran out, not the lease
 			return nil, ctx.Err()
 		}
 	}
@@ -172,7 +182,7 @@ func (c *cluster) stopHosting(ctx context.Context) {
 		h.trim()
 	})
 	h.dispatcher.close()
-	c.closeGuests(c.guests.expire(time.Now().Add(guestLifetime)))
+	c.closeGuests(c.guests.expire(time.Now().Add(process.GuestLifetime)))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -7,11 +7,11 @@ import (
 	"github.com/perkey/perkey/internal/kafka"
 )
 
-// ingest turns a batch into tasks, and waits while a codec that this needs fails for now. It fails only once the term
+// ingest turns a batch into a parcel, and waits while a codec that this needs fails for now. It fails only once the term
 // has ended.
-func (t *term) ingest(input int32, batch kafka.Batch) (tasks []*core.Task, bytes int64, err error) {
+func (t *term) ingest(input int32, batch kafka.Batch) (*core.Parcel, error) {
 	if err := t.alive.Err(); err != nil {
-		return nil, 0, err // or this batch could follow one that was given up
+		return nil, err // or this batch could follow one that was given up
 	}
 	m := t.member
 	return m.config.Program.Ingest(m.shared, input, batch, func(decode func() error) error {

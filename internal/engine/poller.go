@@ -19,7 +19,8 @@ const (
 	// Room can also come from what other partitions release, and they send no word.
 	pausedPoll = 100 * time.Millisecond
 
-	minFetchBytes = 16 << 10
+	minFetchBytes  = 16 << 10
+	manyPartitions = 500
 )
 
 // poller reads the inputs, and hands their records to the partition actors while their budgets have room.
@@ -102,13 +103,13 @@ func (p *poller) poll(ctx context.Context) {
 			continue
 		}
 		if len(batch.Records) > 0 || batch.Err == nil {
-			tasks, bytes, err := t.ingest(input, batch)
+			parcel, err := t.ingest(input, batch)
 			if err != nil {
 				continue // the term has ended, and commits nothing more
 			}
-			total += bytes
-			t.core.Account.Charge(bytes)
-			t.tell(func() { t.core.Deliver(input, tasks, batch.Next) })
+			total += parcel.Size()
+			t.core.Account.Charge(parcel.Size())
+			t.tell(func() { t.core.Deliver(input, parcel, batch.Next) })
 		}
 		if batch.Err != nil {
 			p.failed(t, batch.TopicPartition, batch.Err)
@@ -201,7 +202,9 @@ func (p *poller) throttle(full []*term) {
 
 // adapt sizes fetches by what they cost in memory, which for small or compressed records is many times their size.
 func (p *poller) adapt(cost int64) {
-	target := p.member.config.Budget / 8
+	// A broker looks at every partition for each fetch, so with hundreds it pays to fetch less often.
+	budget := p.member.config.Budget
+	target := min(budget/8+budget/8*int64(len(p.reading))/manyPartitions, budget/3)
 	if cost > target {
 		p.limit(int(int64(p.fetchBytes) * target / cost))
 	} else if cost < target/2 && cost > int64(p.fetchBytes)/4 {

@@ -90,6 +90,9 @@ func (c *cluster) query(
 }
 
 func (c *cluster) ask(ctx context.Context, to string, query *clusterpb.Query) (*processorpb.Page, error) {
+	if proto.Size(query) > placement.MaxMessage {
+		return nil, errLargeRead
+	}
 	asked, answers := c.queries.open(to)
 	defer c.queries.close(asked)
 	query.Id = asked.id

@@ -40,8 +40,8 @@ func (t *term) reread(r *core.Reread) {
 			batch.Records, batch.Next = batch.Records[:most], batch.Records[most].Offset
 		}
 		batch.TopicPartition = tp
-		if tasks, _, err := t.ingest(r.Input, batch); err == nil {
-			t.tell(func() { t.core.Reloaded(r, tasks, batch.Next) })
+		if parcel, err := t.ingest(r.Input, batch); err == nil {
+			t.tell(func() { t.core.Reloaded(r, parcel, batch.Next) })
 		}
 	}
 }

@@ -18,6 +18,7 @@ type Config struct {
 	Topics           []string
 	InstanceID       string // static membership, if set
 	ServerAssignment bool   // the KIP-848 protocol, with the broker's range assignor
+	Standbys         bool   // they need perkey's own group protocol
 	// KeepTogether forbids falling back to a protocol that may give equal partition numbers to different members.
 	KeepTogether     bool
 	SessionTimeout   time.Duration

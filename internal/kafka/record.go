@@ -1,6 +1,9 @@
 package kafka
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // TopicPartition names one log.
 type TopicPartition struct {
@@ -12,10 +15,20 @@ func (tp TopicPartition) String() string {
 	return tp.Topic + "/" + strconv.Itoa(int(tp.Partition))
 }
 
-// Header is a record header. Names may repeat.
+// Header is a record header. Names may repeat. It is public API, as actors.Header.
 type Header struct {
 	Key   string
 	Value []byte
+}
+
+// LastHeader returns the value of the last header with a name, which is the one that counts, and whether there is one.
+func LastHeader(headers []Header, name string) ([]byte, bool) {
+	for _, h := range slices.Backward(headers) {
+		if h.Key == name {
+			return h.Value, true
+		}
+	}
+	return nil, false
 }
 
 // Record is a record that was read. In keys, values and header values, nil is null and differs from empty.

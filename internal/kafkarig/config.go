@@ -72,6 +72,12 @@ func (o Options) properties(n *node, all []*node) string {
 		"group.consumer.heartbeat.interval.ms":                        "200",
 		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
 
+		"share.coordinator.state.topic.replication.factor": strconv.Itoa(replicas),
+		"share.coordinator.state.topic.min.isr":            strconv.Itoa(inSync),
+		"share.coordinator.state.topic.num.partitions":     "1",
+		"group.share.min.heartbeat.interval.ms":            "100",
+		"group.share.heartbeat.interval.ms":                "200",
+
 		// A killed broker's partitions move, and it may register again, only once its session has run out.
 		"broker.heartbeat.interval.ms": "500",
 		"broker.session.timeout.ms":    "6000",

@@ -10,9 +10,9 @@ import (
 )
 
 // A host takes enough calls beyond its slots to keep them busy for a round trip, which is long when both members'
-// cores are busy.
+// cores are busy: each goroutine on the way then waits out a handler's time slice.
 const (
-	roundTrip = 50 * time.Millisecond
+	roundTrip = 100 * time.Millisecond
 	maxDepth  = 128
 )
 

@@ -125,3 +125,51 @@ func FuzzNoFrameUpsetsANode(f *testing.F) {
 		require.Zero(t, s.byID["a"].seated)
 	})
 }
+
+func TestAMemberThatLacksAProcessorGetsNoneOfItsCalls(t *testing.T) {
+	s := newScripted()
+	s.SetRoster([]assign.Card{{ID: "a", Processors: []string{"other"}}, {ID: "b", Processors: []string{"p"}}})
+	s.Receive("a", beat(time.Second, 10))
+	s.Receive("b", beat(time.Second, 2))
+	require.Equal(t, map[string]int{"": 1, "b": 2}, s.place(10))
+}
+
+func TestASlowHostGetsLess(t *testing.T) {
+	s := newScripted()
+	s.Receive("a", beat(time.Second, 2))
+	s.Receive("b", beat(time.Second, 2))
+	seats := s.place(5)
+	for range 10 {
+		for id := range s.byID["b"].calls {
+			s.Receive("b", &clusterpb.Frame{Body: &clusterpb.Frame_Result{Result: &clusterpb.Result{
+				CallId: id, Window: 2, Effect: &processorpb.Effect{CallId: id},
+			}}})
+			break
+		}
+		for host, n := range s.place(1) {
+			seats[host] += n
+		}
+	}
+	require.Equal(t, map[string]int{"": 1, "a": 2, "b": 12}, seats)
+}
+
+func TestTheBytesOfOneCallAndOfAllAtAHostAreBounded(t *testing.T) {
+	s := newScripted()
+	s.Receive("a", beat(time.Second, 100))
+	s.place(1)
+	var outcomes []Outcome
+	offer := func(bytes int) (seated bool) {
+		ticket := &Ticket{Processor: "p", Seated: func(string) { seated = true }}
+		ticket.Ended = func(o Outcome) { outcomes = append(outcomes, o) }
+		if s.Place(ticket); seated {
+			s.Offer(ticket, new(processorpb.Call), bytes)
+		}
+		return seated
+	}
+	require.True(t, offer(MaxMessage+1))
+	for range MaxInFlight / MaxMessage {
+		require.True(t, offer(MaxMessage))
+	}
+	require.False(t, offer(1))
+	require.Equal(t, []Outcome{{Unfit: true}}, outcomes)
+}

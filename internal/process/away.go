@@ -40,15 +40,21 @@ func (c Context) MoveTo(host string) {
 	}
 }
 
-// CallWithState is Call with the first of the key's entries, unless the last host has seen this version of them.
+// CallWithState is Call with the first of the key's entries, unless the last host still has this version of them.
 func (c Context) CallWithState() (*processorpb.Call, error) {
 	var known uint64
 	if l := c.scope.run.Key.Local; l != nil {
 		known = l.Token
 	}
 	call, err := c.Call()
-	if err != nil || call.Key == nil || call.GetStateVersion() == known || c.scope.Program.Changelog == nil {
+	if err != nil || call.Key == nil || c.scope.Program.Changelog == nil {
 		return call, err
+	}
+	// A host that has to ask waits for an owner whose cores are all busy, so send the page if in doubt.
+	l := local(c.scope.run.Key)
+	recent := call.GetNowUnixMs()-l.SentAt < GuestLifetime.Milliseconds()/2
+	if l.SentAt = call.GetNowUnixMs(); recent && call.GetStateVersion() == known {
+		return call, nil
 	}
 	if call.State, err = c.Read(&processorpb.Read{Limit: firstPageEntries}); err != nil {
 		return nil, err

@@ -19,15 +19,6 @@ const (
 	hopsHeader    = "perkey-hops"
 )
 
-func lastHeader(headers []kafka.Header, name string) ([]byte, bool) {
-	for _, h := range slices.Backward(headers) {
-		if h.Key == name {
-			return h.Value, true
-		}
-	}
-	return nil, false
-}
-
 func cloneHeaders(headers []kafka.Header) []kafka.Header {
 	cloned := make([]kafka.Header, len(headers))
 	for i, h := range headers {
@@ -40,7 +31,7 @@ func cloneHeaders(headers []kafka.Header) []kafka.Header {
 func (s *scope) decorate(ctx context.Context, headers []kafka.Header) []kafka.Header {
 	program, own := s.Program, headers
 	for _, h := range s.task.Headers {
-		if _, set := lastHeader(own, h.Key); !set && slices.Contains(program.PassHeaders, h.Key) {
+		if _, set := kafka.LastHeader(own, h.Key); !set && slices.Contains(program.PassHeaders, h.Key) {
 			headers = append(headers, h)
 		}
 	}
@@ -59,8 +50,8 @@ func (s *scope) withLineage(headers []kafka.Header) []kafka.Header {
 		return h.Key == originHeader || h.Key == startedHeader || h.Key == hopsHeader
 	})
 	t := s.task
-	origin, inherited := lastHeader(t.Headers, originHeader)
-	started, _ := lastHeader(t.Headers, startedHeader)
+	origin, inherited := kafka.LastHeader(t.Headers, originHeader)
+	started, _ := kafka.LastHeader(t.Headers, startedHeader)
 	if !inherited {
 		started = strconv.AppendInt(nil, t.Timestamp, 10)
 		if s.alarm != nil {
@@ -79,7 +70,7 @@ func (s *scope) withLineage(headers []kafka.Header) []kafka.Header {
 func TimerID(id []byte) string { return "timer/" + hex.EncodeToString(id) }
 
 func hops(t *core.Task) uint64 {
-	value, _ := lastHeader(t.Headers, hopsHeader)
+	value, _ := kafka.LastHeader(t.Headers, hopsHeader)
 	n, _ := strconv.ParseUint(string(value), 10, 31) // zero if it is no number, and the largest if it is too large
 	return n
 }

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/perkey/perkey/internal/core"
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/processorpb"
 	"github.com/perkey/perkey/internal/state"
 )
+
+// GuestLifetime is how long a host keeps another member's key with no call.
+const GuestLifetime = 2 * time.Second
 
 // Guest is another member's key at this one: its processors, and what has been read of its state. Both last only
 // while each call begins at the version that the one before has made. One goroutine uses it at a time.
@@ -114,7 +118,8 @@ func (g *Guest) prepare(call *processorpb.Call) (step int32, fits bool) {
 }
 
 func (g *Guest) conclude(call *processorpb.Call, err error) *processorpb.Effect {
-	s, task := &g.scope, g.scope.task
+	s := &g.scope
+	defer s.effect.Reset()
 	g.run.Tasks, s.task, g.pages.Fetch, g.key.Local.State = nil, nil, nil, state.Overlay{}
 	effect := &processorpb.Effect{CallId: call.GetId(), StateVersion: call.GetStateVersion()}
 	if err != nil || g.key.Anonymous {
@@ -125,7 +130,7 @@ func (g *Guest) conclude(call *processorpb.Call, err error) *processorpb.Effect 
 		return effect
 	}
 	g.version = call.GetNextStateVersion()
-	for _, w := range task.Writes {
+	for _, w := range s.effect.Writes {
 		g.pages.write(w)
 		entry := &processorpb.Entry{Name: []byte(w.Name)}
 		if w.Value != nil {
@@ -134,7 +139,7 @@ func (g *Guest) conclude(call *processorpb.Call, err error) *processorpb.Effect 
 		}
 		effect.Writes = append(effect.Writes, entry)
 	}
-	for _, m := range task.Outputs {
+	for _, m := range s.effect.Outputs {
 		effect.Outputs = append(effect.Outputs, &processorpb.Output{
 			Destination: s.Program.destinationOf(m.Topic), Key: m.Key, Value: m.Value, Headers: ToWire(m.Headers),
 		})

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,23 +12,17 @@ import (
 	"github.com/perkey/perkey/internal/kafka"
 )
 
-// Tasks is Ingest for a caller that cannot wait: a record whose codec fails for now fails for good.
-func (p *Program) Tasks(member *core.Member, input int32, batch kafka.Batch) (tasks []*core.Task, bytes int64) {
-	tasks, bytes, _ = p.Ingest(member, input, batch, nil)
-	return tasks, bytes
-}
-
-// Ingest copies a batch of an input into tasks that have their ordering keys, and returns them with their size.
+// Ingest copies a batch of an input into a parcel, and finds each record's ordering key.
 //
 // No record may pass one whose ordering key or event time is not known yet. So if a codec fails for now, Ingest calls
 // retry, which calls its argument until that succeeds. If retry gives up, nothing from this batch on may be delivered.
 func (p *Program) Ingest(
 	member *core.Member, input int32, batch kafka.Batch, retry func(func() error) error,
-) (tasks []*core.Task, bytes int64, err error) {
-	in := &p.Inputs[input]
-	tasks = make([]*core.Task, 0, len(batch.Records))
+) (*core.Parcel, error) {
+	in, parcel, t := &p.Inputs[input], member.NewParcel(batch.Records...), new(core.Task)
 	for i := range batch.Records {
-		t := member.NewTask(input, &batch.Records[i])
+		t.Record, t.Input, t.Step = batch.Records[i], input, input
+		t.Order, t.Fate, t.Cause = nil, core.Handle, nil
 		step := &in.Step
 		if in.Replay {
 			step = p.replayed(t)
@@ -45,8 +40,10 @@ func (p *Program) Ingest(
 		case ByFunction, Unordered:
 		}
 		if step.Ordering == ByFunction || step.TimeOf != nil {
+			// A codec may keep its argument, and the fetch buffer is used again.
+			t.Key, t.Value, t.Headers = bytes.Clone(t.Key), bytes.Clone(t.Value), cloneHeaders(t.Headers)
 			if err := place(step, Delivery{Task: t, TopicPartition: batch.TopicPartition}, retry); err != nil {
-				return nil, 0, err
+				return nil, err
 			}
 		}
 		if in.Hashed != nil && t.Key != nil {
@@ -55,10 +52,9 @@ func (p *Program) Ingest(
 		if p.MaxHops > 0 {
 			p.checkHops(t)
 		}
-		tasks = append(tasks, t)
-		bytes += int64(t.Size())
+		parcel.Add(t)
 	}
-	return tasks, bytes, nil
+	return parcel, nil
 }
 
 func doom(t *core.Task, err error) {
@@ -127,7 +123,7 @@ func (p *Program) checkHash(in *Input, t *core.Task, partition int32) {
 
 // replayed finds the step that gave a dead letter up.
 func (p *Program) replayed(t *core.Task) *Step {
-	name, _ := lastHeader(t.Headers, "perkey-topic")
+	name, _ := kafka.LastHeader(t.Headers, "perkey-topic")
 	number := slices.IndexFunc(p.Inputs, func(in Input) bool { return in.Topic == string(name) && !in.Replay })
 	if number < 0 {
 		doom(t, errors.New("a replayed record has no perkey-topic header that names one of the app's inputs"))

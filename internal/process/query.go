@@ -14,7 +14,7 @@ func Query(ctx context.Context, env *Environment, store state.Reader, key []byte
 		Partition: &core.Partition{Config: core.Config{Store: store}}, Key: &core.Key{Name: string(key)},
 	}}
 	defer func() {
-		if err = s.conclude(err); err == nil && s.task.Effect.Size() > 0 {
+		if err = s.conclude(err); err == nil && !s.effect.Empty() {
 			err = errors.New("a query only reads: its writes, timers and outputs were dropped")
 		}
 	}()

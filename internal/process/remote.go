@@ -97,9 +97,6 @@ func (c Context) Read(read *processorpb.Read) (*processorpb.Page, error) {
 			next = entry.Name
 			break
 		}
-		if state.Indexes(entry.Name) {
-			continue
-		}
 		bytes += len(entry.Name) + len(entry.Payload)
 		page.Entries = append(page.Entries, &processorpb.Entry{
 			Name: []byte(entry.Name), Payload: entry.Payload, DeadlineUnixMs: entry.Deadline,

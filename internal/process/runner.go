@@ -32,6 +32,7 @@ func (r *Runner) Execute(ctx context.Context, run *core.Run) {
 			s.failed(run.Err)
 		}
 		s.view.Bind("", nil, nil)
+		s.effect.Reset()
 		s.run, s.task, s.alarm = nil, nil, nil
 	}()
 	if len(run.Tasks) == 0 {
@@ -49,7 +50,7 @@ func (s *scope) work(ctx context.Context) {
 	began := s.Clock()
 	run.Began.Store(began.UnixNano())
 	defer func() { run.Elapsed = s.Clock().Sub(began) }()
-	for i, t := range run.Tasks {
+	for i, t := range run.All {
 		if member.Clogged() || member.Breaker.Open() && !run.Probe || effects > maxRunEffects ||
 			i > 0 && s.Contended() && s.Clock().Sub(began) > timeSlice {
 			return
@@ -65,11 +66,7 @@ func (s *scope) work(ctx context.Context) {
 		if t.Fate == core.Handle && (t.Input != core.NoInput || s.alarm != nil) {
 			member.Breaker.Succeeded()
 		}
-		if run.Batch {
-			t.Through = run.Tasks[len(run.Tasks)-1].Offset
-		}
-		effects += t.Effect.Size()
-		if !run.Advance() {
+		if effects += s.effect.Size(); !run.Advance(&s.effect) {
 			return
 		}
 	}
@@ -149,7 +146,7 @@ func (s *scope) delivery() Delivery {
 	return d
 }
 
-// conclude ends the attempt's turn, and keeps its effect or undoes it.
+// conclude ends the attempt's turn, and makes its effect or undoes it.
 func (s *scope) conclude(err error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -157,12 +154,11 @@ func (s *scope) conclude(err error) error {
 	if s.doom != nil {
 		err, s.doom = s.doom, nil
 	}
-	if err != nil {
+	if s.effect.Reset(); err != nil {
 		s.view.Undo()
 	} else {
-		t := s.task
-		t.Outputs = append(t.Outputs, s.outputs...)
-		t.Writes, t.Version = s.view.Keep(t.Writes)
+		s.effect.Outputs, s.outputs = s.outputs, s.effect.Outputs
+		s.effect.Writes, s.effect.Version = s.view.Keep(s.effect.Writes)
 		if s.nextToken != 0 && !s.run.Key.Anonymous {
 			l := local(s.run.Key)
 			l.Token, l.TokenAt = s.nextToken, l.State.Version()

@@ -33,7 +33,8 @@ type scope struct {
 	view    state.View
 	bound   bool
 	outputs []kafka.Message
-	now     int64 // zero until the attempt asks
+	effect  core.Effect // of the last attempt
+	now     int64       // zero until the attempt asks
 	// doom fails the attempt whatever the handler returns, since part of its effect is missing.
 	doom error
 	// nextToken is what the key's state is called if the attempt, which ran elsewhere, succeeds.

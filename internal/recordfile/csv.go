@@ -34,9 +34,31 @@ func readCSV(lines *lineReader, o Options, emit emitter) error {
 	rows := csv.NewReader(source)
 	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = t.delimiter, -1, true
 	rows.TrimLeadingSpace = t.spaced
+	send := func(line int, row []string) error {
+		m, err := t.record(row)
+		if err != nil {
+			return &Error{line, err}
+		}
+		return emit(line, m)
+	}
+	// A row that may be the closing total waits here until it is known whether another follows.
+	var total []string
+	var totalLine int
 	for {
 		source.rowBytes = 0
 		row, err := rows.Read()
+		if err == nil && !slices.ContainsFunc(row, filled) {
+			continue
+		}
+		if total != nil {
+			if errors.Is(err, io.EOF) {
+				return &Error{totalLine, errTotalRow}
+			}
+			if err := send(totalLine, total); err != nil {
+				return err
+			}
+			total = nil
+		}
 		if parse, ok := errors.AsType[*csv.ParseError](err); ok {
 			return &Error{before + parse.StartLine, fmt.Errorf("%w; put the field in quotes, and double any in it", parse.Err)}
 		} else if errors.Is(err, io.EOF) {
@@ -44,18 +66,23 @@ func readCSV(lines *lineReader, o Options, emit emitter) error {
 		} else if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(row, filled) {
-			continue
-		}
-		line, _ := rows.FieldPos(0)
-		m, err := t.record(row)
-		if err != nil {
-			return &Error{before + line, err}
-		}
-		if err := emit(before+line, m); err != nil {
+		if line, _ := rows.FieldPos(0); !o.KeepTotalRow && labelsTotal(row[slices.IndexFunc(row, filled)]) {
+			total, totalLine = slices.Clone(row), before+line
+		} else if err := send(before+line, row); err != nil {
 			return err
 		}
 	}
+}
+
+var errTotalRow = errors.New("the last row looks like a spreadsheet's total; remove it or, if it is a record, " +
+	"give `perkey produce` --keep-total-row")
+
+func labelsTotal(cell string) bool {
+	switch strings.TrimSuffix(columnName(cell), ":") {
+	case "total", "totals", "grand total", "subtotal", "sum":
+		return true
+	}
+	return false
 }
 
 func filled(cell string) bool { return strings.TrimSpace(cell) != "" }

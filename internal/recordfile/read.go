@@ -28,6 +28,8 @@ type Options struct {
 	KeyColumn, ValueColumn string
 	// Null, unless empty, is the key or value that stands for null.
 	Null string
+	// KeepTotalRow takes a last row of CSV for a record even if it looks like a spreadsheet's total.
+	KeepTotalRow bool
 	// Headers are added to every record.
 	Headers      []kafka.Header
 	MaxLineBytes int
@@ -49,6 +51,8 @@ func (o Options) Check() error {
 		return errors.New("--key-column needs --format csv or jsonl")
 	case o.Format != CSV && o.ValueColumn != "":
 		return errors.New("--value-column needs --format csv")
+	case o.Format != CSV && o.KeepTotalRow:
+		return errors.New("--keep-total-row needs --format csv")
 	case o.Format != Lines && o.KeySeparator != "":
 		return errors.New("--key-separator needs --format lines")
 	case o.Format == JSONLines && o.Null != "":

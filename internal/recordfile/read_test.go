@@ -101,6 +101,8 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		{asCSV, "customer,note\na,\"1\n2\"\nb\n", `line 4: the row ends before the column "note"`},
 		{asCSV, "customer,note\n,1\n", `line 2: the column "customer" is empty`},
 		{asCSV, "customer,note\na,1\nCustomer,Note\n", "line 3: the row repeats the header"},
+		{asCSV, "customer,note\na,1\nTotal,1\n,\n", "line 3: the last row looks like a spreadsheet's total"},
+		{asCSV, "day,customer,note\n1,a,1\nGRAND TOTAL:,,1", "line 3: the last row looks like"},
 		{asCSV, "customer,note\na,\"open\nb,2\n", "line 2: extraneous or missing"},
 		{asCSV, "customer,note\nzo\xeb,1\n", "line 2: it is not UTF-8"},
 		{asLines, "a:1\nb\n", `line 2: it has no ":"`},
@@ -116,6 +118,20 @@ func TestAFaultNamesItsLineAndCause(t *testing.T) {
 		_, isInput := errors.AsType[*Error](err)
 		require.True(t, isInput, c.want)
 	}
+}
+
+func TestARowCalledTotalIsARecordIfOthersFollowOrTheUserSaysSo(t *testing.T) {
+	o := asCSV
+	o.ValueColumn = "n"
+	want := []kafka.Message{message("Total", "1"), message("Sum", "2"), message("a", "3")}
+	got, err := read("customer,n\nTotal,1\nSum,2\n\na,3\n", o)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+
+	o.KeepTotalRow = true
+	got, err = read("customer,n\nTotal,1\nSum,2\n", o)
+	require.NoError(t, err)
+	require.Equal(t, want[:2], got)
 }
 
 type endless string

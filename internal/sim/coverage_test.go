@@ -30,6 +30,7 @@ const (
 	readingPaused
 	keySpilled
 	backlogReread
+	eventTimeReread
 	keyLingered
 	retried
 	breakerOpened
@@ -58,7 +59,8 @@ var situationNames = [situations]string{
 	doneSetTrimmed: "a done-set is trimmed", doneSetSpilled: "a done-set spills",
 	spilledPositionRead: "a spilled done-set is read", cutBesideRuns: "a cut while runs are out",
 	readingPaused: "the budget is full", keySpilled: "a key spills", backlogReread: "a backlog is read again",
-	keyLingered: "a key waits for a former epoch", retried: "a retry", breakerOpened: "the breaker opens",
+	eventTimeReread: "a backlog is read again in event time",
+	keyLingered:     "a key waits for a former epoch", retried: "a retry", breakerOpened: "the breaker opens",
 	deadLettered: "a dead letter", refusalTraced: "a refusal is traced", timerFired: "a timer fires",
 	eventTimerFired: "an event-time timer fires", batchHandled: "a batch", inputProbed: "a merge asks for a log's end",
 	repeated: "a repeat at least once", appliesLost: "a store loses its latest applies",

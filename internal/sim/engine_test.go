@@ -308,9 +308,9 @@ func (t *term) poll(input int32, from int64) {
 			return
 		}
 		batch := l.read(from, 1+w.IntN(20))
-		tasks, bytes := o.environment.Program.Tasks(o.shared, input, batch)
-		account.Charge(bytes)
-		t.tell(func() { t.core.Deliver(input, tasks, batch.Next) })
+		parcel, _ := o.environment.Program.Ingest(o.shared, input, batch, nil)
+		account.Charge(parcel.Size())
+		t.tell(func() { t.core.Deliver(input, parcel, batch.Next) })
 		from = batch.Next
 		w.pause(w.upTo(5 * time.Millisecond))
 	}
@@ -323,9 +323,11 @@ func (t *term) reread(r *core.Reread) {
 		batch, err = o.env.Client.Fetch(t.alive, t.input(r.Input), r.Offset)
 		return err
 	}) == nil {
-		o.w.reach(backlogReread)
-		tasks, _ := o.environment.Program.Tasks(o.shared, r.Input, batch)
-		t.tell(func() { t.core.Reloaded(r, tasks, batch.Next) })
+		if o.w.reach(backlogReread); o.w.eventTime {
+			o.w.reach(eventTimeReread)
+		}
+		parcel, _ := o.environment.Program.Ingest(o.shared, r.Input, batch, nil)
+		t.tell(func() { t.core.Reloaded(r, parcel, batch.Next) })
 	}
 }
 

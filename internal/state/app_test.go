@@ -62,11 +62,11 @@ func newApp(
 
 func (a *app) handle(order string, key []byte, value string) {
 	record := kafka.Record{Key: key, Value: []byte(value), Offset: a.offset, Timestamp: start.UnixMilli()}
-	task := a.member.NewTask(0, &record)
-	task.Order, task.Event = []byte(order), a.eventTime
+	parcel := a.member.NewParcel()
+	parcel.Add(&core.Task{Record: record, Order: []byte(order), Times: core.Times{Event: a.eventTime}})
 	a.offset++
-	a.partition.Account.Charge(int64(task.Size()))
-	a.partition.Deliver(0, []*core.Task{task}, a.offset)
+	a.partition.Account.Charge(parcel.Size())
+	a.partition.Deliver(0, parcel, a.offset)
 	a.work()
 }
 

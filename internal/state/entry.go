@@ -55,8 +55,8 @@ func Holds(entry string) bool {
 	return entry != "" && (Kind(entry[0]) == Value || Kind(entry[0]) == Map || Kind(entry[0]) == List)
 }
 
-// Indexes reports whether an entry belongs to an index of deadlines.
-func Indexes(entry string) bool {
+// inIndex reports whether an entry belongs to an index of deadlines.
+func inIndex(entry string) bool {
 	return entry != "" && (Kind(entry[0]) == wallIndex || Kind(entry[0]) == eventIndex)
 }
 

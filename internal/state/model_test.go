@@ -134,6 +134,33 @@ func TestAViewShowsTheSameWhateverPartOfItsWritesTheStoreHas(t *testing.T) {
 	}
 }
 
+func TestTheEmptyKeysViewStepsOverTheIndexes(t *testing.T) {
+	store, cell := newStore(t), Cell{Deadline: 7, Payload: []byte("x")}
+	own := []string{"ea", "ma\x001", "ta", "va\x00"}
+	var writes []persistence.Write
+	var want []Named
+	for _, name := range own {
+		want = append(want, Named{name, cell})
+		writes = append(writes, persistence.Write{Name: name, Value: cell.Encode()})
+		for other := range 100 {
+			writes = append(writes, persistence.Write{Key: strconv.Itoa(other), Name: name, Value: cell.Encode()})
+		}
+	}
+	applyIndexed(t, store, writes)
+	var view View
+	view.Bind("", store, new(Overlay))
+	for _, limit := range []int{1, 2, 3, 32, 1000} {
+		var got []Named
+		for from, to, pages := "", "\xff", 0; from < to; pages++ {
+			require.LessOrEqual(t, pages, len(own)+2, "an index costs one page, however long it is")
+			page, next, err := view.Scan(from, to, limit)
+			require.NoError(t, err)
+			got, from = append(got, page...), next
+		}
+		require.Equal(t, want, got, "limit %d", limit)
+	}
+}
+
 func TestEveryDeadlineIsWokenOnceItIsDueAndNoSooner(t *testing.T) {
 	type address struct{ key, name string }
 	for seed := range uint64(200) {

@@ -40,7 +40,7 @@ func (v *View) Get(name string) (cell Cell, found bool, err error) {
 }
 
 // Scan returns a page of the entries with from <= name < to, in order, and where the next page begins. That is to
-// after the last page. Any page may be empty.
+// after the last page. Any page may be empty. The indexes are under the empty key, but are no part of its state.
 func (v *View) Scan(from, to string, limit int) (page []Named, next string, err error) {
 	stored, err := v.store.Scan(v.key, from, to, limit)
 	if err != nil {
@@ -48,7 +48,7 @@ func (v *View) Scan(from, to string, limit int) (page []Named, next string, err 
 	}
 	next = to
 	if len(stored) == limit {
-		next = min(to, stored[limit-1].Name+"\x00")
+		next = min(to, after(stored[limit-1].Name))
 	}
 
 	var merged []persistence.Entry
@@ -66,7 +66,7 @@ func (v *View) Scan(from, to string, limit int) (page []Named, next string, err 
 		return true
 	})
 	for _, entry := range append(merged, stored...) {
-		if entry.Value == nil || entry.Name >= next {
+		if entry.Value == nil || entry.Name >= next || inIndex(entry.Name) {
 			continue
 		}
 		cell, err := DecodeCell(entry.Value)
@@ -76,6 +76,14 @@ func (v *View) Scan(from, to string, limit int) (page []Named, next string, err 
 		page = append(page, Named{entry.Name, cell})
 	}
 	return page, next, nil
+}
+
+// after returns where a scan goes on from an entry. It steps over the rest of an index, which may be very long.
+func after(entry string) string {
+	if inIndex(entry) {
+		return string(Kind(entry[0]) + 1)
+	}
+	return entry + "\x00"
 }
 
 // Put sets an entry to an encoded cell, or deletes it if that is nil.

@@ -21,7 +21,7 @@ type Document struct {
 
 	Concurrency   int       `json:"concurrency"`
 	BufferedBytes int64     `json:"buffered_bytes"`
-	BufferBytes   int64     `json:"buffer_bytes"`
+	BufferBytes   int64     `json:"buffer_limit_bytes"`
 	Counts        Counts    `json:"counts"`
 	Calls         Histogram `json:"calls"`
 	Commits       Histogram `json:"commits"`

@@ -60,8 +60,17 @@ func (p *Pool) Do(ctx context.Context, call *processorpb.Call, read Reader) (*pr
 	if size > maxItemBytes {
 		return nil, ErrTooLarge
 	}
+	t, _ := p.spare.Get().(*ticket)
+	if t == nil {
+		t = &ticket{events: make(chan event, 2)}
+	}
+	// A trip's end is its last event, and nothing else touches the ticket once that is sent or the call is withdrawn.
+	defer func() {
+		*t = ticket{events: t.events}
+		p.spare.Put(t)
+	}()
 	for crowd := 0; ; {
-		t := &ticket{call: call, size: size, crowd: crowd, events: make(chan event, 2)}
+		*t = ticket{call: call, size: size, crowd: crowd, events: t.events}
 		if !p.submit(t) {
 			return nil, ErrNotRun
 		}

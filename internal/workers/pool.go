@@ -44,6 +44,7 @@ type Pool struct {
 	stop    context.CancelCauseFunc
 	keepers sync.WaitGroup
 	lastID  atomic.Uint64
+	spare   sync.Pool // of *ticket
 	// hello is that of the first worker. It is set before ready is closed.
 	hello *workerpb.WorkerHello
 	ready chan struct{}

@@ -76,7 +76,7 @@ export function showPartitions(status) {
       ['Committed', 'number', number('committed')],
       ['Up to the end of the log', 'wide', (row) => bar(row, most)],
       ['Lag', 'number', number('lag')],
-      ['Unfinished', 'number', number('backlog')],
+      ['Backlog', 'number', number('backlog')],
       ['Keys', 'number', number('keys')],
       ['Watermark held by', 'held', holder],
     ], rows));

@@ -32,7 +32,7 @@ function showMembers(status) {
     html('dl', { class: 'totals' },
       fact('Finished', brief(counts.finished)), fact('Failed attempts', brief(counts.failed_attempts)),
       fact(status.dead_letter_topic ? 'Dead-lettered' : 'Skipped', brief(counts.given_up)),
-      fact('Buffered', `${bytes(status.buffered_bytes)} of ${bytes(status.buffer_bytes)}`),
+      fact('Buffered', `${bytes(status.buffered_bytes)} of ${bytes(status.buffer_limit_bytes)}`),
       fact('Commits', brief(rounds)), fact('Mean commit', rounds > 0 ? duration(commits.sum_seconds / rounds) : '–'),
       ['filtered', 'superseded', 'vanished'].map((name) =>
         counts[name] > 0 && fact(name[0].toUpperCase() + name.slice(1), brief(counts[name])))));

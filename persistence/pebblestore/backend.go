@@ -12,12 +12,12 @@ import (
 )
 
 // Option configures [Dir].
-type Option func(*backend)
+type Option struct{ apply func(*backend) }
 
 // CacheSize sets the bytes of cache that the backend's stores share, 128 MiB by default. Each open store adds up to
 // about 4 MiB for recent writes. Reads are fastest when the cache has at least two bytes for each entry.
 func CacheSize(bytes int64) Option {
-	return func(b *backend) { b.caches.size = bytes }
+	return Option{func(b *backend) { b.caches.size = bytes }}
 }
 
 // Dir returns a backend that keeps each store in a directory of its own under path, which it creates when needed. It
@@ -46,7 +46,9 @@ type backend struct {
 func newBackend(files vfs.FS, root string, opts ...Option) *backend {
 	b := &backend{fs: files, root: root, caches: caches{size: 128 << 20}}
 	for _, opt := range opts {
-		opt(b)
+		if opt.apply != nil {
+			opt.apply(b)
+		}
 	}
 	return b
 }

@@ -129,3 +129,25 @@ def test_a_call_has_one_read_open_and_reads_on_after_an_empty_page():
 def test_an_address_beyond_this_machine_needs_tls():
     with pytest.raises(ValueError, match="MutualTLS"):
         perkey.serve(perkey.handler(STRING, STRING)(read_blocking), "worker.invalid:7000")
+
+
+def test_each_call_gets_one_effect_whether_or_not_it_changes_anything():
+    def blocking(ctx, record):
+        if record.value:
+            count.set(ctx, 1)
+
+    async def suspending(ctx, record):
+        blocking(ctx, record)
+
+    async def script(take, _reads, effects):
+        for start in range(0, 2000, 100):
+            take(calls=[call(n, b"x" * (n % 3)) for n in range(start, start + 100)])
+            await asyncio.sleep(0)
+        ended = [await effects.get() for _ in range(2000)]
+        assert not any(e.HasField("failure") for e in ended)
+        assert sorted((e.call_id, e.state_version, len(e.writes)) for e in ended) == [
+            (n, 7, min(n % 3, 1)) for n in range(2000)
+        ]
+
+    for function in (blocking, suspending):
+        converse(function, script)

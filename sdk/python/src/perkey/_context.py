@@ -1,5 +1,6 @@
 """One call's access to its key's state, timers and outputs."""
 
+import threading
 from collections.abc import Awaitable
 from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
@@ -12,6 +13,8 @@ from perkey.worker.v1 import worker_pb2
 
 T = TypeVar("T")
 E = TypeVar("E", bound=BaseException)
+
+_MAKING = threading.Lock()
 
 
 class Host(Protocol):
@@ -31,20 +34,20 @@ class Host(Protocol):
 class Context:
     """Belongs to one call. All that is done through it takes effect together, and only if the call succeeds."""
 
-    __slots__ = ("_async", "_call", "_doom", "_effect", "_ended", "_frame", "_host", "_view", "cancelled")
+    __slots__ = ("_async", "_call", "_doom", "_ended", "_frame", "_host", "_id", "_made", "_view", "cancelled")
 
     def __init__(self, call: pb.Call, host: Host, is_async: bool) -> None:
         self.cancelled = False
         """Its time is up, or its partition has gone. An async handler is cancelled, and any other should poll."""
         self._call = call
+        self._id = call.id
         self._host = host
         self._async = is_async
         self._view: View | None = None
         # Fails the call whatever the handler does, since part of its effect is missing.
         self._doom: BaseException | None = None
         self._ended = False
-        self._frame = worker_pb2.WorkResponse()
-        self._effect = self._frame.effects.add(call_id=call.id, state_version=call.state_version)
+        self._made: pb.Effect | None = None
 
     @property
     def now(self) -> datetime:
@@ -76,6 +79,16 @@ class Context:
         self._check_key()
         self._effect.timers.add(name=name.encode("utf-8", "surrogateescape"), at_unix_ms=at, event_time=in_event_time)
 
+    @property
+    def _effect(self) -> pb.Effect:
+        """Made on first use, since a message costs as much as the rest of a quick call."""
+        if self._made is None:
+            with _MAKING:  # a handler's threads share its context
+                if self._made is None:
+                    self._frame = worker_pb2.WorkResponse()
+                    self._made = self._frame.effects.add(call_id=self._id, state_version=self._call.state_version)
+        return self._made
+
     def _fail(self, error: E) -> E:
         self._doom = self._doom or error
         return error
@@ -89,8 +102,8 @@ class Context:
             raise self._fail(PermanentError("the record has no key, and so no state or timers; check null_key first"))
 
     def _use(self, resource: bytes | str, label: str) -> None:
-        self._check_open()
-        if resource not in self._host.declared:
+        if self._ended or resource not in self._host.declared:
+            self._check_open()
             raise self._fail(MisuseError(f"the processor uses {label}, which it did not declare; add it to uses"))
 
     def _state(self, prefix: bytes, label: str) -> View:
@@ -102,7 +115,7 @@ class Context:
 
     async def _fetch(self, read: pb.Read) -> pb.Page:
         self._check_open()
-        read.call_id = self._call.id
+        read.call_id = self._id
         return await self._host.fetch(self, read)
 
     def _block(self, work: Awaitable[T]) -> T:

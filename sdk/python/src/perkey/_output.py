@@ -18,14 +18,15 @@ class Output(Generic[K, V]):
         self.keys = keys
         self.values = values
         self._label = f"the output {topic!r}"
+        self._key_label, self._value_label = f"a key for {self._label}", f"a value for {self._label}"
 
     def emit(self, ctx: Context, key: K, value: V, headers: Headers = ()) -> None:
         """Adds a record to the call's effect. It is written with the next commit, if the call succeeds."""
         ctx._use(self.topic, self._label)
         ctx._effect.outputs.add(
             destination=self.topic,
-            key=self.keys._encode(key, "a key for " + self._label),
-            value=self.values._encode(value, "a value for " + self._label),
+            key=self.keys._encode(key, self._key_label),
+            value=self.values._encode(value, self._value_label),
             headers=to_wire(headers) if headers else None,
         )
 

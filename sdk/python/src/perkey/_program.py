@@ -38,6 +38,7 @@ class Program:
         self._timer_is_async = inspect.iscoroutinefunction(self._on_timer)
         self.declared = frozenset[bytes | str]([*states, *outputs])
         self.timers = self._on_timer is not None
+        self._mixed = self.timers and self._timer_is_async != self._process_is_async
         capacity = processor.concurrency
         if capacity is None:
             capacity = 1000 if self._process_is_async else 100
@@ -48,7 +49,7 @@ class Program:
         )
 
     def is_async(self, call: pb.Call) -> bool:
-        return self._timer_is_async if call.HasField("timer") else self._process_is_async
+        return self._timer_is_async if self._mixed and call.HasField("timer") else self._process_is_async
 
     def invoke(self, ctx: Context) -> Any:
         """Calls the handler. The result is to be awaited if the call is async."""
@@ -77,25 +78,30 @@ async def settle(result: Result) -> None:
         await result
 
 
-def conclude(ctx: Context, error: BaseException | None) -> bytes:
-    """Ends a call, and returns a serialized frame with its effect. It leaves why the call failed in its doom."""
+def conclude(ctx: Context, error: BaseException | None) -> bytes | None:
+    """Ends a call, and returns a serialized frame with its effect, or None if it succeeded and changed nothing.
+
+    It leaves why the call failed in its doom.
+    """
     ctx._ended = True
     view, ctx._view = ctx._view, None  # the two refer to each other
     error = ctx._doom or error
     if error is None:
-        if view is not None:
+        if view is not None and view.writes:
             add = ctx._effect.writes.add
             for name, cell in tuple(view.writes.items()):
                 if cell is None:
                     add(name=name)
                 else:
                     add(name=name, payload=cell.payload, deadline_unix_ms=cell.deadline)
+        if ctx._made is None:
+            return None
         frame: bytes = ctx._frame.SerializeToString()
         if len(frame) <= MAX_FRAME_BYTES:
             return frame
         error = PermanentError(f"the call's outputs and writes have {len(frame)} bytes, and may have 64 MiB")
     ctx._doom = error
-    effect = pb.Effect(call_id=ctx._call.id, state_version=ctx._call.state_version, failure=_failure(error))
+    effect = pb.Effect(call_id=ctx._id, state_version=ctx._call.state_version, failure=_failure(error))
     frame = worker_pb2.WorkResponse(effects=[effect]).SerializeToString()
     return frame
 

@@ -54,6 +54,11 @@ class State(Generic[T]):
         cell = await self._view(ctx).get(name)
         return default if cell is None else self._decode(cell)
 
+    def _get_blocking(self, ctx: Context, name: bytes, default: D) -> T | D:
+        view = ctx._state(self._prefix, self._label)
+        cell = view.known(name) if view.knows(name) and not ctx._async else ctx._block(view.get(name))
+        return default if cell is None else self._decode(cell)
+
     def _scan(self, ctx: Context, start: bytes, end: bytes) -> Iterator[tuple[bytes, Cell]]:
         while start < end:
             page, start = ctx._block(self._view(ctx).scan(start, end, _PAGE))
@@ -87,7 +92,7 @@ class Value(State[T]):
     def get(self, ctx: Context, default: D) -> T | D: ...
     def get(self, ctx: Context, default: object = None) -> object:
         """Returns a copy of the key's value: a change to it lasts only if it is set again."""
-        return ctx._block(self._get(ctx, self._prefix, default))
+        return self._get_blocking(ctx, self._prefix, default)
 
     @overload
     async def aget(self, ctx: Context) -> T | None: ...
@@ -127,7 +132,7 @@ class Map(Collection[T], Generic[K, T]):
     @overload
     def get(self, ctx: Context, key: K, default: D) -> T | D: ...
     def get(self, ctx: Context, key: K, default: object = None) -> object:
-        return ctx._block(self._get(ctx, self._name(key), default))
+        return self._get_blocking(ctx, self._name(key), default)
 
     @overload
     async def aget(self, ctx: Context, key: K) -> T | None: ...

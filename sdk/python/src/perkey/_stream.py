@@ -37,15 +37,19 @@ class Stream:
         self._read_ids = itertools.count(1)
         # Serialized frames. Protobuf merges messages that are joined, so to batch them is to join them.
         self._outbox: deque[bytes] = deque()
+        # Calls that succeeded and changed nothing. They share a frame, which is cheaper than one each.
+        self._bare: deque[Context] = deque()
         self._wake = asyncio.Event()
         self._waking = False
 
     def take(self, frame: worker_pb2.WorkRequest) -> None:
         blocking = []
-        for call in frame.calls:
-            ctx = self._calls[call.id] = Context(call, self, self._program.is_async(call))
+        calls, is_async = self._calls, self._program.is_async
+        for call in frame.calls[:]:  # a slice is quicker than protobuf's iterator
+            ctx = Context(call, self, is_async(call))
+            calls[ctx._id] = ctx
             if ctx._async:
-                self._tasks[call.id] = self._loop.create_task(self._arun(ctx))
+                self._tasks[ctx._id] = self._loop.create_task(self._arun(ctx))
             else:
                 blocking.append(ctx)
         if blocking:
@@ -69,6 +73,7 @@ class Stream:
             await self._wake.wait()
             self._wake.clear()
             self._waking = False
+            self._frame_bare()
             while outbox:
                 batch = [outbox.popleft()]
                 size = len(batch[0])
@@ -76,12 +81,26 @@ class Stream:
                     batch.append(outbox.popleft())
                 await write(b"".join(batch))
 
+    def _frame_bare(self) -> None:
+        """A worker's capacity keeps the frame within the limit."""
+        if count := len(self._bare):
+            frame = worker_pb2.WorkResponse()
+            add, take = frame.effects.add, self._bare.popleft
+            for _ in range(count):
+                ctx, effect = take(), add()
+                effect.call_id = ctx._id
+                effect.state_version = ctx._call.state_version
+            self._outbox.append(frame.SerializeToString())
+
     def _post(self, frame: bytes) -> None:
         self._outbox.append(frame)
         if not self._waking:
-            self._waking = True
-            with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody is listening
-                self._loop.call_soon_threadsafe(self._wake.set)
+            self._wake_sender()
+
+    def _wake_sender(self) -> None:
+        self._waking = True
+        with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody is listening
+            self._loop.call_soon_threadsafe(self._wake.set)
 
     def _run(self, ctx: Context) -> None:
         try:
@@ -94,7 +113,7 @@ class Stream:
             self._end(ctx, None)
 
     async def _arun(self, ctx: Context) -> None:
-        call_id = ctx._call.id
+        call_id = ctx._id
         self._started.add(call_id)
         try:
             if ctx.cancelled:
@@ -109,10 +128,15 @@ class Stream:
             del self._tasks[call_id]
 
     def _end(self, ctx: Context, error: BaseException | None) -> None:
-        del self._calls[ctx._call.id]
-        self._post(conclude(ctx, error))
+        del self._calls[ctx._id]
+        if frame := conclude(ctx, error):
+            self._outbox.append(frame)
+        else:
+            self._bare.append(ctx)
+        if not self._waking:
+            self._wake_sender()
         if self._reads:
-            self._answer(ctx._call.id, None)
+            self._answer(ctx._id, None)
 
     def _cancel(self, call_id: int) -> None:
         if ctx := self._calls.get(call_id):

@@ -59,14 +59,15 @@ class Threads(Generic[T]):
             with self._lock:
                 if fresh:
                     self._called = False
-                fresh = not self._items
-                if not fresh:
+                try:
                     item = self._items.popleft()
-                    start = self._call_up()
-                elif self._closed:
-                    return
-                else:
+                except IndexError:
+                    if self._closed:
+                        return
+                    fresh = True
                     self._idle.append(bell)
+                else:
+                    fresh, start = False, self._call_up()
             if fresh:
                 bell.acquire()
                 continue
@@ -77,3 +78,14 @@ class Threads(Generic[T]):
                     with self._lock:
                         self._called = False
             self._work(item)
+            self._drain()
+
+    def _drain(self) -> None:
+        """While another thread is on its way, none need be called up, and so an item can be taken without the lock."""
+        take, work = self._items.popleft, self._work
+        while self._called:
+            try:
+                item = take()
+            except IndexError:
+                return
+            work(item)

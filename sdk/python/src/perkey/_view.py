@@ -22,22 +22,27 @@ class View:
         self.writes: dict[bytes, Cell | None] = {}
         self._fetch = fetch
         page = call.state
-        self._read: dict[bytes, Cell | None] = dict(_cells(page))
+        self._read = _cells(page)
         # Before this name, _read lacks nothing.
         self._known_until = page.next if page.HasField("next") else _LAST_NAME if call.HasField("state") else b""
 
     def _live(self, cell: Cell | None) -> Cell | None:
         return None if cell is None or 0 < cell.deadline <= self.now else cell
 
+    def knows(self, name: bytes) -> bool:
+        return name < self._known_until or name in self.writes or name in self._read
+
+    def known(self, name: bytes) -> Cell | None:
+        return self._live(self.writes[name] if name in self.writes else self._read.get(name))
+
     async def get(self, name: bytes) -> Cell | None:
-        if name >= self._known_until and name not in self.writes and name not in self._read:
+        if not self.knows(name):
             start, end = name, name + b"\0"
             found: dict[bytes, Cell | None] = {}
             while start < end and not found:
                 found, start = await self._stored(start, end, 1)
             self._read[name] = found.get(name)
-        # Another task of the call may have written while this one waited.
-        return self._live(self.writes[name] if name in self.writes else self._read.get(name))
+        return self.known(name)  # another task of the call may have written while this one waited
 
     async def scan(self, start: bytes, end: bytes, limit: int) -> tuple[list[tuple[bytes, Cell]], bytes]:
         """Returns some first entries with start <= name < end, perhaps none, and where to go on."""
@@ -52,8 +57,8 @@ class View:
         read = pb.Read(to=end, limit=limit)
         setattr(read, "from", start)
         page = await self._fetch(read)
-        return dict(_cells(page)), page.next if page.HasField("next") else end
+        return _cells(page), page.next if page.HasField("next") else end
 
 
-def _cells(page: pb.Page) -> list[tuple[bytes, Cell]]:
-    return [(entry.name, Cell(entry.payload, entry.deadline_unix_ms)) for entry in page.entries]
+def _cells(page: pb.Page) -> dict[bytes, Cell | None]:
+    return {entry.name: Cell(entry.payload, entry.deadline_unix_ms) for entry in page.entries[:]}
