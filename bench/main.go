@@ -1,6 +1,5 @@
-// Command bench measures perkey on real Kafka. Each figure that has a target is a ratio within one run.
-//
-//	go run ./bench [--only REGEXP] [--runs N] [--brokers LIST]
+// Command bench measures perkey beside its peers on real Kafka, checks each one's work, and writes the results and
+// their charts. README.md has the method.
 package main
 
 import (
@@ -10,120 +9,79 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"regexp"
-	"runtime/pprof"
-	"strings"
+	"time"
 
-	"github.com/perkey/perkey/bench/internal/lab"
-	"github.com/perkey/perkey/internal/kafkarig"
+	"github.com/perkey/perkey/bench/internal/contender"
+	"github.com/perkey/perkey/bench/internal/race"
 )
 
-// scenario is one workload. Each runs in a process of its own, so that none inherits another's heap.
-type scenario struct {
-	name string
-	run  func(*bench)
-}
-
-func scenarios() []scenario {
-	return []scenario{
-		{"empty-handler", func(b *bench) { b.emptyHandler(10_000) }},
-		{"distinct-keys", func(b *bench) { b.emptyHandler(0) }},
-		{"slow-handler", (*bench).slowHandler},
-		{"stuck-key", (*bench).stuckKey},
-		{"exactly-once", (*bench).exactlyOnce},
-		{"slow-keys-latency", (*bench).slowKeysLatency},
-		{"restore", (*bench).restore},
-		{"rolling-restart", (*bench).rollingRestart},
-		{"pebble", (*bench).pebble},
-	}
-}
-
-type settings struct {
-	brokers, only, child, profile string
-	runs                          int
-	scale                         float64
-	json                          bool
+type flags struct {
+	brokers, out, profile string
+	only, contenders      regexp.Regexp
+	quick, smoke, redraw  bool
+	runs                  int
+	jvmWarmUp             time.Duration
+	job, scenario         string
 }
 
 func main() {
-	var s settings
-	flag.StringVar(&s.brokers, "brokers", "", "brokers to use, with commas; by default it starts one")
-	flag.StringVar(&s.only, "only", "", "run the scenarios whose names match this")
-	flag.IntVar(&s.runs, "runs", 3, "runs of each short scenario")
-	flag.Float64Var(&s.scale, "scale", 1, "factor on the size of every workload")
-	flag.BoolVar(&s.json, "json", false, "print every sample as JSON")
-	flag.StringVar(&s.profile, "cpuprofile", "", "write the last scenario's CPU profile to this file")
-	flag.StringVar(&s.child, "child", "", "run this one scenario in this process")
+	var f flags
+	flag.StringVar(&f.brokers, "brokers", "", "brokers to use, with commas; by default it starts one")
+	flag.StringVar(&f.out, "out", filepath.Join(".cache", "bench"), "directory for results.json, which it adds to, and images/")
+	flag.TextVar(&f.only, "only", regexp.MustCompile(""), "run the workloads whose names match this `regexp`")
+	flag.TextVar(&f.contenders, "contenders", regexp.MustCompile(""), "run the contenders whose names match this `regexp`")
+	flag.BoolVar(&f.quick, "quick", false, "take rough figures in a few minutes")
+	flag.BoolVar(&f.smoke, "smoke", false, "only show that everything runs and passes its checks")
+	flag.BoolVar(&f.redraw, "redraw", false, "run nothing, and make the charts and tables from results.json")
+	flag.IntVar(&f.runs, "runs", 0, "runs of each contender; by default the size decides")
+	flag.DurationVar(&f.jvmWarmUp, "jvm-warm-up", 0, "how long a JVM works before it is measured; by default the size decides")
+	flag.StringVar(&f.profile, "cpuprofile", "", "write the CPU profile of perkey's last run to this `file`")
+	flag.StringVar(&f.job, "job", "", "for its own use: be a contender")
+	flag.StringVar(&f.scenario, "scenario", "", "for its own use: run a scenario that has perkey alone")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	run := s.runAll
-	if s.child != "" {
-		run = s.runOne
-	}
-	err := run(ctx)
+	err := f.run(ctx)
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func (s settings) runAll(ctx context.Context) (err error) {
-	only, err := regexp.Compile(s.only)
-	if err != nil {
-		return err
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	if s.brokers == "" {
-		cluster, startErr := kafkarig.Start(ctx, kafkarig.Options{})
-		if startErr != nil {
-			return startErr
+func (f *flags) run(ctx context.Context) error {
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("%q is not a flag; choose workloads with --only", flag.Arg(0))
+	case f.quick && f.smoke:
+		return errors.New("give --quick or --smoke, not both")
+	case f.runs < 0 || f.jvmWarmUp < 0:
+		return errors.New("--runs and --jvm-warm-up must not be negative")
+	case f.job != "":
+		var job contender.Job
+		if err := json.Unmarshal([]byte(f.job), &job); err != nil {
+			return err
 		}
-		defer func() { err = errors.Join(err, cluster.Close()) }()
-		s.brokers = strings.Join(cluster.Brokers(), ",")
+		return contender.Serve(ctx, job)
+	case f.scenario != "":
+		return f.serveScenario(ctx)
 	}
-	for _, scenario := range scenarios() {
-		if !only.MatchString(scenario.name) {
-			continue
-		}
-		cmd := exec.CommandContext(ctx, self, append(os.Args[1:], "--brokers="+s.brokers, "--child="+scenario.name)...)
-		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-		if err := cmd.Run(); err != nil {
-			return fmt.Errorf("%s: %w", scenario.name, err)
-		}
-	}
-	return nil
+	return f.benchmark(ctx)
 }
 
-func (s settings) runOne(ctx context.Context) error {
-	l, err := lab.New(ctx, strings.Split(s.brokers, ","))
-	if err != nil {
-		return err
+func (f *flags) size() race.Size {
+	size := race.Full()
+	if f.quick {
+		size = race.Quick()
+	} else if f.smoke {
+		size = race.Smoke()
 	}
-	if s.profile != "" {
-		file, err := os.Create(s.profile)
-		if err == nil {
-			err = pprof.StartCPUProfile(file)
-		}
-		l.Check(err)
-		defer pprof.StopCPUProfile()
+	if f.runs > 0 {
+		size.Runs = f.runs
 	}
-	b := &bench{Lab: l, settings: s}
-	for _, scenario := range scenarios() {
-		if scenario.name == s.child {
-			scenario.run(b)
-		}
+	if f.jvmWarmUp > 0 {
+		size.JVMWarmUp = f.jvmWarmUp
 	}
-	if err := l.Close(); err != nil {
-		return err
-	}
-	if s.json {
-		return json.NewEncoder(os.Stdout).Encode(map[string][]*figure{s.child: b.figures})
-	}
-	b.print()
-	return nil
+	return size
 }

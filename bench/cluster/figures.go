@@ -187,13 +187,27 @@ func (b *bench) ceiling() string {
 	b.fill(topic, total, 1000, "0")
 	defer b.startHost(group, topic)()
 	b.awaitReach(owner, 2)
+	// The rate alone would overstate the cost, since the owner also waits for its host.
+	spent := func() (time.Duration, int64) {
+		cpu, err := cpuTime()
+		b.Check(err)
+		if b.Err() != nil {
+			return 0, 0
+		}
+		status, err := owner.Status(b)
+		b.Check(err)
+		return cpu, status.Finished
+	}
+	cpuBefore, before := spent()
 	rate := b.rate(owner, total)
-	return fmt.Sprintf("an owner with one core sends %.0f calls/s to a host: at most %.1f µs of its time each", rate, 1e6/rate)
+	cpu, after := spent()
+	return fmt.Sprintf("an owner with one core sends %.0f calls/s to a host, for %.1f µs of processor time each",
+		rate, (cpu-cpuBefore).Seconds()*1e6/float64(after-before))
 }
 
 // unsaturated compares an owner that has room with and without a cluster, in turns, on a handler that only counts.
 func (b *bench) unsaturated() string {
-	const records, turns = 500_000, 5
+	const records, turns = 2_000_000, 7
 	topic := b.Topic(1)
 	b.fill(topic, records, 10_000, "")
 	var rates [2][]float64

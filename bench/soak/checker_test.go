@@ -84,3 +84,14 @@ func TestASeedFixesTheScheduleAndEachRoundHasEveryFault(t *testing.T) {
 		require.Contains(t, names[:len(faults)], f.name)
 	}
 }
+
+func TestOnlyAProducerWithOutputsOfSeveralMembersShowsHosting(t *testing.T) {
+	var h hosted
+	h.add(1, "a")
+	h.add(1, "a")
+	h.add(2, "b")
+	require.Zero(t, h.atLeast())
+	h.add(1, "b")
+	h.add(1, "c")
+	require.EqualValues(t, 2, h.atLeast())
+}

@@ -27,7 +27,7 @@ type draw struct {
 
 // lanes run side by side, each with one fault at a time. So at most one member and one broker are down.
 func (s *soak) lanes() [][]fault {
-	return [][]fault{{
+	lanes := [][]fault{{
 		{"member killed", s.killMember},
 		{"member frozen", s.freezeMember},
 		{"member restarted", s.restartMember},
@@ -40,6 +40,10 @@ func (s *soak) lanes() [][]fault {
 		{"replies dropped", s.dropReplies},
 		{"broker cut off", s.cutOff},
 	}}
+	if s.cluster {
+		lanes = append(lanes, s.linkFaults())
+	}
+	return lanes
 }
 
 // schedule goes through the faults for ever, in a new order each round.

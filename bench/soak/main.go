@@ -18,6 +18,7 @@ type settings struct {
 	rate, keys  int
 	workerFlags []string
 	cluster     bool
+	outsider    bool
 	dir         string
 }
 
@@ -27,7 +28,8 @@ func main() {
 	flag.Uint64Var(&s.seed, "seed", 1, "seed of the records and the faults")
 	flag.IntVar(&s.rate, "rate", 500, "records a second")
 	flag.IntVar(&s.keys, "keys", 2000, "number of keys")
-	flag.BoolVar(&s.cluster, "cluster", false, "give each worker a loopback address to --listen on")
+	flag.BoolVar(&s.cluster, "cluster", false, "make the workers a cluster with two handlers each, and break its links too")
+	flag.BoolVar(&s.outsider, "outsider", false, "with --cluster, keep one worker out of it")
 	flag.StringVar(&s.dir, "dir", "", "where to make the directory of logs and data, which is kept after a failure")
 	workerFlags := flag.String("worker-flags", "", "more flags for every worker, with spaces; they win over the soak's")
 	flag.Parse()
@@ -49,6 +51,9 @@ func main() {
 func (s settings) check() error {
 	if s.duration <= 0 || s.rate <= 0 || s.keys <= 0 {
 		return errors.New("--duration, --rate and --keys must be positive")
+	}
+	if s.outsider && !s.cluster {
+		return errors.New("--outsider needs --cluster")
 	}
 	return nil
 }

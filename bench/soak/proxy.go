@@ -7,23 +7,25 @@ import (
 	"sync/atomic"
 )
 
-// proxy stands between the workers and one broker.
+// proxy stands between the workers and one server: a broker, or a member of their cluster.
 type proxy struct {
 	listener net.Listener
-	broker   string
+	server   string
 	// While one of these is set, bytes in that direction vanish, and so do all later ones on the same connection.
 	dropRequests, dropReplies atomic.Bool
+	// While stall is locked, bytes wait.
+	stall sync.RWMutex
 
 	mu    sync.Mutex
 	conns map[net.Conn]struct{}
 }
 
-func newProxy(broker string) (*proxy, error) {
+func newProxy(server string) (*proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	p := &proxy{listener: listener, broker: broker, conns: map[net.Conn]struct{}{}}
+	p := &proxy{listener: listener, server: server, conns: map[net.Conn]struct{}{}}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -46,15 +48,15 @@ func (p *proxy) serve(client net.Conn) {
 		defer p.mu.Unlock()
 		delete(p.conns, client)
 	}()
-	broker, err := net.Dial("tcp", p.broker)
+	server, err := net.Dial("tcp", p.server)
 	if err != nil {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(&lossy{to: broker, drop: &p.dropRequests}, client)
-		_ = broker.Close()
+		_, _ = io.Copy(&lossy{to: server, drop: &p.dropRequests, stall: &p.stall}, client)
+		_ = server.Close()
 	}()
-	_, _ = io.Copy(&lossy{to: client, drop: &p.dropReplies}, broker)
+	_, _ = io.Copy(&lossy{to: client, drop: &p.dropReplies, stall: &p.stall}, server)
 }
 
 // cut closes every connection, and lets new ones work.
@@ -76,11 +78,15 @@ func (p *proxy) close() {
 type lossy struct {
 	to     io.Writer
 	drop   *atomic.Bool
+	stall  *sync.RWMutex
 	broken bool
 }
 
 func (l *lossy) Write(b []byte) (int, error) {
-	if l.broken = l.broken || l.drop.Load(); l.broken {
+	l.stall.RLock()
+	l.broken = l.broken || l.drop.Load()
+	l.stall.RUnlock()
+	if l.broken {
 		return len(b), nil
 	}
 	return l.to.Write(b)

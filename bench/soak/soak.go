@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/perkey/perkey/internal/kafkarig"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 const (
@@ -41,6 +43,8 @@ type soak struct {
 
 	kafka    *kafkarig.Cluster
 	proxies  []*proxy
+	links    []*proxy // to each member of the cluster
+	hosted   hosted
 	producer *kgo.Client
 	admin    *kadm.Client
 	workers  []*worker
@@ -68,7 +72,10 @@ func run(ctx context.Context, given settings, progress io.Writer) (*report, erro
 	}
 	err = cmp.Or(context.Cause(ctx), err)
 	err = errors.Join(err, s.close())
-	r := &report{settings: given, verdict: s.checker.verdict(), faults: s.faults}
+	r := &report{settings: given, verdict: s.checker.verdict(), faults: s.faults, hosted: s.hosted.atLeast()}
+	if err == nil && s.cluster && r.hosted == 0 {
+		err = errors.New("no call ran at a host, so the cluster was not tested; lower the workers' --concurrency")
+	}
 	if len(r.violations) > 0 {
 		err = errors.Join(err, errors.New("the checker found violations"))
 	}
@@ -204,7 +211,7 @@ func (s *soak) close() error {
 	if s.producer != nil {
 		s.producer.Close()
 	}
-	for _, p := range s.proxies {
+	for _, p := range slices.Concat(s.proxies, s.links) {
 		p.close()
 	}
 	if s.kafka == nil {
@@ -229,11 +236,4 @@ func await(ctx context.Context, what string, check func() error) error {
 }
 
 // sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func sleep(ctx context.Context, d time.Duration) bool { return wait.Sleep(ctx, d) == nil }

@@ -19,7 +19,11 @@ import (
 // load sends records at a steady rate. Some are slow and some fail at first, so that commits have gaps in them.
 func (s *soak) load(ctx context.Context, end time.Time) {
 	random := rand.New(rand.NewPCG(s.seed, 0))
-	start := time.Now()
+	start, slowest, slow := time.Now(), "2000", 300
+	if s.cluster {
+		// Its few handlers must be able to catch up after a fault.
+		slowest, slow = "1000", 60
+	}
 	for sent := 0; time.Now().Before(end) && sleep(ctx, 20*time.Millisecond); {
 		for due := int(time.Since(start).Seconds() * float64(s.rate)); sent < due; sent++ {
 			key := random.IntN(s.keys)
@@ -28,9 +32,9 @@ func (s *soak) load(ctx context.Context, end time.Time) {
 			case n < 100:
 				key %= 4 // hot keys
 			case n < 102:
-				headers = []kgo.RecordHeader{{Key: "sleep-ms", Value: []byte("2000")}}
+				headers = []kgo.RecordHeader{{Key: "sleep-ms", Value: []byte(slowest)}}
 			case n < 150:
-				headers = []kgo.RecordHeader{{Key: "sleep-ms", Value: []byte(strconv.Itoa(random.IntN(300)))}}
+				headers = []kgo.RecordHeader{{Key: "sleep-ms", Value: []byte(strconv.Itoa(random.IntN(slow)))}}
 			case n < 152:
 				headers = []kgo.RecordHeader{{Key: "fail", Value: []byte("1")}}
 			}
@@ -123,8 +127,11 @@ func (t *tail) close() {
 func (s *soak) takeOutput(r *kgo.Record) error {
 	var counter []byte
 	for _, h := range r.Headers {
-		if h.Key == "count" {
+		switch h.Key {
+		case "count":
 			counter = h.Value
+		case "member":
+			s.hosted.add(r.ProducerID, string(h.Value))
 		}
 	}
 	number, badNumber := strconv.ParseInt(string(r.Value), 10, 64)

@@ -57,12 +57,12 @@ func (s *soak) startWorkers(ctx context.Context) error {
 		if i < members-1 {
 			command = append(command, "--state-dir="+filepath.Join(s.dir, name))
 		}
-		if s.cluster {
-			address, err := freeAddress()
+		if s.cluster && (!s.outsider || i < members-1) {
+			flags, err := s.enlist()
 			if err != nil {
 				return err
 			}
-			command = append(command, "--listen="+address)
+			command = append(command, flags...)
 		}
 		w := &worker{
 			name: name, log: filepath.Join(s.dir, name+".log"), command: append(command, s.workerFlags...), fail: s.fail,

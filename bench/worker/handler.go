@@ -13,6 +13,7 @@ import (
 
 	"github.com/perkey/perkey"
 	"github.com/perkey/perkey/actors"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // handler counts a record, emits it with the headers id (copied), member and count, and then obeys its headers:
@@ -58,7 +59,7 @@ func (h *handler) process(ctx actors.Context, r actors.Record[[]byte, []byte]) (
 
 func (h *handler) obey(ctx context.Context, r actors.Record[[]byte, []byte]) error {
 	if ms := number(r.Headers, "sleep-ms"); ms > 0 {
-		if err := sleep(ctx, time.Duration(ms)*time.Millisecond); err != nil {
+		if err := wait.Sleep(ctx, time.Duration(ms)*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -66,7 +67,7 @@ func (h *handler) obey(ctx context.Context, r actors.Record[[]byte, []byte]) err
 		if _, err := os.Stat(filepath.Join(h.gates, filepath.Base(string(gate)))); err == nil {
 			break
 		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := wait.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -90,13 +91,4 @@ func number(headers actors.Headers, name string) int {
 	}
 	n, _ := strconv.Atoi(string(value))
 	return n
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -27,7 +27,7 @@ import (
 type flags struct {
 	brokers, group, in, out, name, gates, driver string
 	deadLetters, stateDir, instanceID            string
-	listen, http                                 string
+	listen, advertise, http                      string
 	sessionTimeout                               time.Duration
 	concurrency, attempts, standbys              int
 	bufferBytes                                  int64
@@ -55,6 +55,7 @@ func main() {
 	flag.IntVar(&f.standbys, "standbys", 0, "standby copies of each partition's state")
 	flag.BoolVar(&f.serverSide, "server-side-assignment", false, "use the KIP-848 group protocol")
 	flag.StringVar(&f.listen, "listen", "", "be a cluster member at this host:port on loopback")
+	flag.StringVar(&f.advertise, "advertise", "", "the host:port that other members dial, if it is not --listen")
 	flag.StringVar(&f.http, "http", "", "serve the status handler at this host:port")
 	flag.Parse()
 	if err := run(f); err != nil {
@@ -111,7 +112,7 @@ func (f flags) options() []perkey.Option {
 	add(f.stateDir != "", perkey.Stores(pebblestore.Dir(f.stateDir)))
 	add(f.instanceID != "", perkey.InstanceID(f.instanceID))
 	add(f.serverSide, perkey.ServerSideAssignment())
-	add(f.listen != "", cluster.Member(cluster.Config{Listen: f.listen}))
+	add(f.listen != "", cluster.Member(cluster.Config{Listen: f.listen, Advertise: f.advertise}))
 
 	h := &handler{name: []byte(f.name), gates: f.gates, out: perkey.Output(f.out, codec.Bytes(), codec.Bytes())}
 	processor := actors.Func(h.process).Uses(h.out)

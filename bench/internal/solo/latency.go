@@ -1,4 +1,4 @@
-package main
+package solo
 
 import (
 	"context"
@@ -50,7 +50,7 @@ func (b *bench) slowKeysLatency() {
 			if sent := time.Duration(binary.BigEndian.Uint64(r.Value)); sent > warmUp {
 				latencies = append(latencies, time.Since(began)-sent)
 			}
-			return len(latencies) < b.size(8*perSecond)
+			return len(latencies) < b.size(4*perSecond)
 		})
 		return lab.Quantile(latencies, 0.99)
 	}

@@ -1,4 +1,4 @@
-package main
+package solo
 
 import (
 	"context"
@@ -39,12 +39,12 @@ func ticking(meter *lab.Meter) func(actors.Context, record, int64) error {
 
 // exactlyOnce counts and emits as fast as it can. The time runs from the start until the last commit.
 func (b *bench) exactlyOnce() {
-	records := b.size(3_000_000)
+	records := b.size(1_000_000)
 	topic := b.filled(records, 10_000)
 	measure := func(options ...perkey.Option) float64 {
 		out, meter := perkey.Output(b.Topic(1), codec.Bytes(), codec.Int64()), lab.NewMeter(records)
 		began := time.Now()
-		b.timed(meter, append(options, counter(topic, func(ctx actors.Context, r record, n int64) error {
+		b.runUntil(meter, append(options, counter(topic, func(ctx actors.Context, r record, n int64) error {
 			meter.Tick()
 			return out.Emit(ctx, r.Key, n)
 		}, out))...)
@@ -62,7 +62,7 @@ func (b *bench) exactlyOnce() {
 // restore times a new member from its start until its partition runs, with a changelog of distinct keys.
 func (b *bench) restore() {
 	keys, group := b.size(3_000_000), b.Name()
-	topic, meter := b.filled(keys, 0), lab.NewMeter(keys)
+	topic, meter := b.filled(keys, keys), lab.NewMeter(keys)
 	options := []perkey.Option{perkey.ExactlyOnce(), counter(topic, ticking(meter))}
 	_, stop := b.Start(group, options...)
 	meter.Wait(b.Lab)

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/perkey/perkey/bench/internal/contender"
+	"github.com/perkey/perkey/bench/internal/lab"
+	"github.com/perkey/perkey/bench/internal/race"
+	"github.com/perkey/perkey/bench/internal/report"
+	"github.com/perkey/perkey/bench/internal/solo"
+	"github.com/perkey/perkey/internal/kafkarig"
+)
+
+func (f *flags) benchmark(ctx context.Context) error {
+	results, err := report.Load(f.out)
+	if err != nil {
+		return err
+	}
+	if !f.redraw {
+		results.NotMeasured = map[string]string{"Decaton": "its artifacts could not be fetched where this benchmark was written"}
+		err = f.measure(ctx, results)
+	}
+	if len(results.Workloads) == 0 {
+		return errors.Join(err, fmt.Errorf("there are no results in %s", f.out))
+	}
+	fmt.Print(results.Markdown())
+	return errors.Join(err, results.Draw(f.out))
+}
+
+// measure saves the results after each workload. One that fails is left out, and the others still run.
+func (f *flags) measure(ctx context.Context, results *report.Results) (err error) {
+	workloads, scenarios, err := f.chosen()
+	if err != nil {
+		return err
+	}
+	run, err := f.describe()
+	if err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if f.brokers == "" {
+		cluster, startErr := kafkarig.Start(ctx, kafkarig.Options{})
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, cluster.Close()) }()
+		f.brokers = strings.Join(cluster.Brokers(), ",")
+	}
+	keep := func(name, about string, entries []report.Entry, failure error) {
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
+		} else if len(entries) > 0 {
+			results.Merge(report.Workload{Name: name, About: about, Entries: entries}, run)
+			err = errors.Join(err, results.Save(f.out))
+		}
+		fmt.Fprintf(os.Stderr, "%s ended at %v\n", name, time.Since(run.Began).Round(time.Second))
+	}
+
+	runner, err := race.New(ctx, f.size(), race.Options{
+		Brokers: strings.Split(f.brokers, ","), Contenders: &f.contenders, Self: self, Profile: f.profile,
+	})
+	if err != nil {
+		return err
+	}
+	// The scenarios go first: deleting the workloads' large topics would keep the broker busy under them.
+	for _, s := range scenarios {
+		if ctx.Err() == nil {
+			entry, failure := f.runScenario(ctx, self, s)
+			keep(s.Name, s.About, []report.Entry{entry}, failure)
+		}
+	}
+	for _, w := range workloads {
+		if runner.Err() == nil {
+			entries, failure := runner.Run(w)
+			keep(w.Name, w.About, entries, failure)
+		}
+	}
+	return errors.Join(err, runner.Close())
+}
+
+func (f *flags) chosen() (workloads []race.Workload, scenarios []solo.Scenario, err error) {
+	var names []string
+	for _, w := range race.Workloads(f.size()) {
+		if names = append(names, w.Name); f.only.MatchString(w.Name) && w.Has(&f.contenders) {
+			workloads = append(workloads, w)
+		}
+	}
+	for _, s := range solo.Scenarios() {
+		names = append(names, s.Name)
+		if f.only.MatchString(s.Name) && f.contenders.MatchString(contender.Perkey) && (!s.OnRequest || f.only.String() != "") {
+			scenarios = append(scenarios, s)
+		}
+	}
+	if len(workloads)+len(scenarios) == 0 {
+		err = fmt.Errorf("nothing matches both --only and --contenders; the workloads are %s", strings.Join(names, ", "))
+	}
+	return workloads, scenarios, err
+}
+
+func (f *flags) describe() (report.Run, error) {
+	run := report.Run{Began: time.Now().UTC().Truncate(time.Second), Size: f.size().Name, Go: runtime.Version(), Cores: runtime.NumCPU()}
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return run, fmt.Errorf("the benchmark needs Linux: %w", err)
+	}
+	cpus, err := fs.CPUInfo()
+	if len(cpus) > 0 {
+		run.CPU = cpus[0].ModelName
+	}
+	return run, err
+}
+
+func (f *flags) runScenario(ctx context.Context, self string, s solo.Scenario) (entry report.Entry, err error) {
+	cmd := exec.CommandContext(ctx, self, slices.Concat(os.Args[1:], []string{"--brokers", f.brokers, "--scenario", s.Name})...)
+	cmd.Stderr = os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it deletes its topics
+	out, err := cmd.Output()
+	if err == nil {
+		err = json.Unmarshal(out, &entry)
+	}
+	return entry, err
+}
+
+// serveScenario is the other end of runScenario.
+func (f *flags) serveScenario(ctx context.Context) error {
+	scenarios := solo.Scenarios()
+	i := slices.IndexFunc(scenarios, func(s solo.Scenario) bool { return s.Name == f.scenario })
+	if i < 0 {
+		return fmt.Errorf("there is no scenario %q", f.scenario)
+	}
+	stop, err := lab.Profile(f.profile)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	entry, err := scenarios[i].Run(ctx, strings.Split(f.brokers, ","), f.size().Runs, f.size().Scale)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(entry)
+}

@@ -1,0 +1,124 @@
+package jvm
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/perkey/perkey/bench/internal/contender"
+)
+
+//go:embed pom.xml *.java
+var sources embed.FS
+
+// JVM is the Java in $JAVA_HOME, or else on the path. It builds each contender when it is first needed.
+type JVM struct {
+	dir, version string
+	virtual      bool
+	jars         map[string][]string // by Maven profile
+}
+
+// New returns a JVM that works in an empty directory.
+func New(ctx context.Context, dir string) (*JVM, error) {
+	j := &JVM{dir: dir, jars: map[string][]string{}}
+	out, err := j.run(ctx, tool("java"), "--version")
+	if err != nil {
+		return nil, err
+	}
+	j.version, _, _ = strings.Cut(out, "\n")
+	major, err := strconv.Atoi(regexp.MustCompile(`\d+`).FindString(j.version))
+	if err != nil {
+		return nil, fmt.Errorf("java gives no version: %q", out)
+	}
+	j.virtual = major >= 21
+	return j, os.CopyFS(dir, sources)
+}
+
+func tool(name string) string {
+	if home := os.Getenv("JAVA_HOME"); home != "" {
+		return filepath.Join(home, "bin", name)
+	}
+	return name
+}
+
+func (j *JVM) run(ctx context.Context, program string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = j.dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w; the JVM's contenders need Maven and a JDK, 17 or later\n%s", program, err, out)
+	}
+	return string(out), nil
+}
+
+// build compiles every contender of a profile, and returns their jars.
+func (j *JVM) build(ctx context.Context, profile string) ([]string, error) {
+	if jars, ok := j.jars[profile]; ok {
+		return jars, nil
+	}
+	file := filepath.Join(j.dir, profile+".path")
+	if _, err := j.run(ctx, "mvn", "-B", "-q", "-P"+profile, "dependency:build-classpath", "-Dmdep.outputFile="+file); err != nil {
+		return nil, err
+	}
+	classPath, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"-J-XX:TieredStopAtLevel=1", "--release", "17", "-d", profile, "-cp", string(classPath), "Job.java", "Handler.java"}
+	for _, p := range peers() {
+		if p.profile == profile {
+			args = append(args, p.class+".java")
+		}
+	}
+	if _, err := j.run(ctx, tool("javac"), args...); err != nil {
+		return nil, err
+	}
+	j.jars[profile] = filepath.SplitList(string(classPath))
+	return j.jars[profile], nil
+}
+
+// Command returns an unstarted contender, and its settings. Those in changes override the usual ones.
+func (j *JVM) Command(ctx context.Context, job contender.Job, heap Heap, changes map[string]string) (*exec.Cmd, map[string]string, error) {
+	p := peers()[job.Contender]
+	jars, err := j.build(ctx, p.profile)
+	if err != nil {
+		return nil, nil, err
+	}
+	settings := p.settings(job)
+	// Kafka Streams has no use for them, and they gain a handler nothing unless it waits.
+	settings["virtualThreads"] = strconv.FormatBool(j.virtual && job.Contender != Streams && job.Concurrency > 0)
+	maps.Copy(settings, changes)
+
+	properties := map[string]any{
+		"job.brokers": job.Brokers, "job.group": job.Group, "job.input": job.Input, "job.output": job.Output,
+		"job.records": job.Records, "job.keys": job.Keys, "job.waitNanos": job.Wait.Nanoseconds(),
+		"job.exactlyOnce": job.ExactlyOnce,
+		"java.io.tmpdir":  j.dir, "org.slf4j.simpleLogger.defaultLogLevel": "error",
+	}
+	for name, value := range settings {
+		properties[name] = value
+	}
+	args := append(slices.Clone(heap), "--enable-native-access=ALL-UNNAMED", // for Kafka's codecs
+		"-cp", strings.Join(append([]string{p.profile}, jars...), string(os.PathListSeparator)))
+	for name, value := range properties {
+		args = append(args, fmt.Sprintf("-D%s=%v", name, value))
+	}
+	cmd := exec.CommandContext(ctx, tool("java"), append(args, p.class)...)
+	cmd.Dir = j.dir
+
+	settings["jvm"], settings["jvm flags"] = j.version, strings.Join(heap, " ")
+	for _, jar := range jars {
+		if name := filepath.Base(jar); strings.HasPrefix(name, p.library) {
+			settings["library"] = strings.TrimSuffix(name, ".jar")
+		}
+	}
+	return cmd, settings, nil
+}

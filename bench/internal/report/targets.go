@@ -1,0 +1,107 @@
+package report
+
+import (
+	"math"
+	"slices"
+
+	"github.com/perkey/perkey/bench/internal/contender"
+	"github.com/perkey/perkey/bench/internal/jvm"
+)
+
+// target is a bound on a figure that is worked out anew for each round.
+type target struct {
+	workload, what string
+	least, most    float64
+	of             func(*round) float64
+}
+
+func targets() []target {
+	const perkey, loop = contender.Perkey, contender.Franz
+	none := math.Inf(1)
+	ratio := func(figure, a, b string) func(*round) float64 {
+		return func(r *round) float64 { return r.get(a, figure) / r.get(b, figure) }
+	}
+	beyondLoop := func(figure string) func(*round) float64 {
+		return func(r *round) float64 { return r.get(perkey, figure) - r.get(loop, figure) }
+	}
+	return []target{
+		{"empty-handler", "rate ÷ the bare franz-go loop's", 0.5, none, ratio(Rate, perkey, loop)},
+		{"empty-handler", "rate ÷ Parallel Consumer's", 3, none, ratio(Rate, perkey, jvm.Parallel)},
+		{"empty-handler", "allocations per record beyond the bare loop's", -none, 2, beyondLoop(Allocations)},
+		{"distinct-keys", "rate ÷ the bare loop's", 0.2, none, ratio(Rate, perkey, loop)},
+		{"handler-100ms", "rate ÷ (keys ÷ latency)", 0.95, none, func(r *round) float64 {
+			job := r.Entries[0].Job
+			return r.get(perkey, Rate) * job.Wait.Seconds() / float64(job.Keys)
+		}},
+		{"handler-10ms", "rate ÷ Parallel Consumer's", 3, none, ratio(Rate, perkey, jvm.Parallel)},
+		// The bare loop spends its processor time on the handler alone, which gives the handler's cost.
+		{"cpu-bound", "share of the cores left that goes to handlers", 0.9, none, func(r *round) float64 {
+			return r.get(perkey, Rate) * r.get(loop, CPU) / 1e6 / r.get(perkey, CoresLeft)
+		}},
+		{"zipf", "cold keys' p99 until the handler starts ÷ the hashed pool's", -none, 0.1, ratio(StartP99, perkey, contender.Pool)},
+		{"zipf", "cold keys' p99 until the handler ends ÷ the hashed pool's", -none, 0.1, ratio(EndP99, perkey, contender.Pool)},
+		{"count-empty", "rate ÷ Kafka Streams'", 2, none, ratio(Rate, perkey, jvm.Streams)},
+		{"count-10ms", "rate ÷ Kafka Streams'", 100, none, ratio(Rate, perkey, jvm.Streams)},
+		{"slow-keys", "other keys' p99 ÷ Parallel Consumer's, with eager processing", -none, 0.1, ratio(CommittedP99, perkey, jvm.Parallel)},
+		{"slow-keys", "other keys' p99 ÷ Parallel Consumer's, without it (its default)", -none, 0.1,
+			ratio(CommittedP99, perkey, jvm.Parallel+", not eager")},
+		{"light-load", "ms added to the bare loop's p99", -none, 1, beyondLoop(StartP99)},
+		{"light-load", "% of a core when idle", -none, 1, func(r *round) float64 { return r.get(perkey, IdleCPU) }},
+		{"memory", "peak RSS ÷ Kafka Streams'", -none, 0.25, ratio(Memory, perkey, jvm.Streams)},
+		{"memory", "peak RSS ÷ Parallel Consumer's", -none, 0.25, ratio(Memory, perkey, jvm.Parallel)},
+		{"memory", "growth with a tenfold backlog", -none, 1.2, ratio(Memory, perkey+", tenfold backlog", perkey)},
+		{"memory", "growth with tenfold keys", -none, 1.2, ratio(Memory, perkey+", tenfold keys", perkey)},
+		{"partitions", "rate with 1,000 ÷ with one", 0.8, none, ratio(Rate, perkey+", many partitions", perkey)},
+		{"monitor", "rate ÷ that with no monitor", 0.95, none, ratio(Rate, perkey+", monitored", perkey)},
+	}
+}
+
+// round is the samples that a workload's contenders gave in one round.
+type round struct {
+	Workload
+	index int
+	runs  map[int64]bool // that the samples read so far came from
+}
+
+// get returns NaN for a sample that is missing.
+func (r *round) get(entry, figure string) float64 {
+	i := slices.IndexFunc(r.Entries, func(e Entry) bool { return e.Name == entry })
+	if i < 0 || r.index >= len(r.Entries[i].Figures[figure]) {
+		return math.NaN()
+	}
+	r.runs[r.Entries[i].Run.Began.Unix()] = true
+	return r.Entries[i].Figures[figure][r.index]
+}
+
+// judge returns a target's figure in each round, and the verdict on their median.
+func (t target) judge(w Workload) (samples []float64, verdict string) {
+	r := &round{Workload: w, runs: map[int64]bool{}}
+	for ; len(w.Entries) > 0; r.index++ {
+		sample := t.of(r)
+		if math.IsNaN(sample) {
+			break
+		}
+		samples = append(samples, sample)
+	}
+	if len(samples) == 0 {
+		return nil, "not measured"
+	}
+	verdict = "missed"
+	if m := median(samples); m >= t.least && m <= t.most {
+		verdict = "met"
+	}
+	if len(r.runs) > 1 {
+		verdict += ", across runs"
+	}
+	if size := w.Entries[0].Run.Size; size != "full" {
+		verdict += ", at " + size + " size"
+	}
+	return samples, verdict
+}
+
+func (t target) bound() string {
+	if math.IsInf(t.most, 1) {
+		return "at least " + number(t.least)
+	}
+	return "at most " + number(t.most)
+}
