@@ -189,7 +189,7 @@ func (b *bench) ceiling() string {
 	b.awaitReach(owner, 2)
 	// The rate alone would overstate the cost, since the owner also waits for its host.
 	spent := func() (time.Duration, int64) {
-		cpu, err := cpuTime()
+		cpu, err := lab.ProcessCPU()
 		b.Check(err)
 		if b.Err() != nil {
 			return 0, 0
@@ -218,7 +218,7 @@ func (b *bench) unsaturated() string {
 			options = append(options, cluster.Member(cluster.Config{}))
 		}
 		_, stop := b.Start(b.Name(), options...)
-		rate, _ := meter.Wait(b.Lab)
+		rate := meter.Wait(b.Lab)
 		stop()
 		rates[turn%2] = append(rates[turn%2], rate)
 	}

@@ -60,7 +60,7 @@ func (h *handler) answer() error {
 	began, questions, answers := time.Now(), bufio.NewScanner(os.Stdin), json.NewEncoder(os.Stdout)
 	allocations := []metrics.Sample{{Name: "/gc/heap/allocs:objects"}, {Name: "/gc/heap/tiny/allocs:objects"}}
 	for questions.Scan() {
-		cpu, err := processCPU()
+		cpu, err := lab.ProcessCPU()
 		if err != nil {
 			return err
 		}

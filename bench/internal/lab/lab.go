@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/perkey/perkey"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // Lab is one benchmark's use of a cluster. Its first failure ends its context, so that a benchmark can be written
@@ -126,12 +127,7 @@ func (l *Lab) Go(work func(context.Context)) (stop func()) {
 }
 
 // Sleep waits for a time, or until the lab fails.
-func (l *Lab) Sleep(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-l.Done():
-	}
-}
+func (l *Lab) Sleep(d time.Duration) { _ = wait.Sleep(l, d) }
 
 // Await waits until an app's status meets a condition, or the lab fails.
 func (l *Lab) Await(app *perkey.App, every time.Duration, met func(perkey.Status) bool) {

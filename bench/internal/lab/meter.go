@@ -2,15 +2,13 @@ package lab
 
 import (
 	"cmp"
-	"errors"
 	"math/rand/v2"
-	"os"
-	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // Meter times a known number of events. It leaves out the first tenth, in which clients connect and buffers grow.
@@ -18,7 +16,6 @@ type Meter struct {
 	total, warm  int64
 	count        atomic.Int64
 	began, ended time.Time
-	mallocs      uint64
 	done         chan struct{}
 }
 
@@ -27,34 +24,25 @@ func NewMeter(total int) *Meter {
 	return &Meter{total: int64(total), warm: max(1, int64(total)/10), done: make(chan struct{})}
 }
 
-// Tick counts an event, and reports whether more are to come. It is safe for concurrent use.
-func (m *Meter) Tick() bool {
-	switch n := m.count.Add(1); n {
+// Tick counts an event. It is safe for concurrent use.
+func (m *Meter) Tick() {
+	switch m.count.Add(1) {
 	case m.warm:
-		m.began, m.mallocs = time.Now(), mallocs()
+		m.began = time.Now()
 	case m.total:
-		m.ended, m.mallocs = time.Now(), mallocs()-m.mallocs
+		m.ended = time.Now()
 		close(m.done)
-		return false
 	}
-	return true
 }
 
-func mallocs() uint64 {
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return stats.Mallocs
-}
-
-// Wait returns the events per second and the process's allocations per event, once all have happened.
-func (m *Meter) Wait(l *Lab) (rate, allocations float64) {
+// Wait returns the events per second, once all have happened.
+func (m *Meter) Wait(l *Lab) float64 {
 	select {
 	case <-m.done:
 	case <-l.Done():
-		return 0, 0
+		return 0
 	}
-	timed := float64(m.total - m.warm)
-	return timed / m.ended.Sub(m.began).Seconds(), float64(m.mallocs) / timed
+	return float64(m.total-m.warm) / m.ended.Sub(m.began).Seconds()
 }
 
 // Ended returns the time of the last event, once Wait has returned.
@@ -81,16 +69,12 @@ func Noise(size int) []byte {
 	return data
 }
 
-// PeakMiB returns the most memory that the process has had resident. It needs Linux.
-func PeakMiB() (float64, error) {
-	status, err := os.ReadFile("/proc/self/status")
+// PeakMiB returns the most memory that a process has had resident. It needs Linux.
+func PeakMiB(pid int) (float64, error) {
+	proc, err := procfs.NewProc(pid)
 	if err != nil {
 		return 0, err
 	}
-	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
-	if match == nil {
-		return 0, errors.New("the kernel reports no peak of resident memory")
-	}
-	kib, err := strconv.ParseFloat(string(match[1]), 64)
-	return kib / 1024, err
+	status, err := proc.NewStatus()
+	return float64(status.VmHWM) / (1 << 20), err
 }

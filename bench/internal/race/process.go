@@ -73,15 +73,6 @@ func (p *process) awaitPrefix(n int) error {
 	return p.await(func(s contender.Sample) bool { return s.Prefix >= n })
 }
 
-func (p *process) peakMiB() (float64, error) {
-	proc, err := procfs.NewProc(p.cmd.Process.Pid)
-	if err != nil {
-		return 0, err
-	}
-	status, err := proc.NewStatus()
-	return float64(status.VmHWM) / (1 << 20), err
-}
-
 func (p *process) stop() error { return errors.Join(p.questions.Close(), p.cmd.Wait()) }
 
 // machineCPU returns the processor time that all processes have used.

@@ -123,7 +123,7 @@ func (r *Runner) try(w Workload, e entry, result *report.Entry) (err error) {
 	if err != nil {
 		return err
 	}
-	peak, err := t.peakMiB()
+	peak, err := lab.PeakMiB(cmd.Process.Pid)
 	t.note(report.Memory, peak)
 	return errors.Join(err, t.sample())
 }

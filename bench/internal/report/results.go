@@ -14,6 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
 	"github.com/perkey/perkey/bench/internal/contender"
 	"github.com/perkey/perkey/bench/internal/lab"
 )
@@ -149,11 +152,10 @@ func median(samples []float64) float64 { return lab.Quantile(slices.Clone(sample
 // number keeps three digits, and groups thousands.
 func number(v float64) string {
 	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'e', 2, 64), 64)
-	text := strconv.FormatFloat(v, 'f', -1, 64)
-	for i := len(text) - 3; v >= 1000 && i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
+	if v >= 1000 {
+		return message.NewPrinter(language.English).Sprintf("%.0f", v)
 	}
-	return text
+	return strconv.FormatFloat(v, 'f', -1, 64)
 }
 
 // spread gives the median, and the range if there is one.

@@ -13,6 +13,7 @@ import (
 	"github.com/perkey/perkey/actors"
 	"github.com/perkey/perkey/bench/internal/lab"
 	"github.com/perkey/perkey/codec"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 func stamp(began time.Time) []byte {
@@ -32,11 +33,7 @@ func (b *bench) slowKeysLatency() {
 				if r.Offset%100 != 0 {
 					return out.Emit(ctx, r.Key, r.Value)
 				}
-				select {
-				case <-time.After(slow):
-				case <-ctx.Done():
-				}
-				return ctx.Err()
+				return wait.Sleep(ctx, slow)
 			}, out))
 		defer stop()
 		b.Await(app, 10*time.Millisecond, func(s perkey.Status) bool { return running(s) == 1 })
