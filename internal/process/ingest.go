@@ -75,7 +75,7 @@ func filter(step *Step, t *core.Task) bool {
 // ordering key it is in no key's queue, and with no event time it moves no clock.
 func place(step *Step, d Delivery, retry func(func() error) error) error {
 	err := extract(step, d)
-	if retry != nil && codec.IsTemporary(err) {
+	if codec.IsTemporary(err) {
 		gaveUp := retry(func() error {
 			if err = extract(step, d); codec.IsTemporary(err) {
 				return err
