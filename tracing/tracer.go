@@ -109,12 +109,8 @@ func (t tracer) Inject(ctx context.Context, headers []kafka.Header) []kafka.Head
 type carrier struct{ headers []kafka.Header }
 
 func (c *carrier) Get(name string) string {
-	for _, h := range slices.Backward(c.headers) {
-		if h.Key == name {
-			return string(h.Value)
-		}
-	}
-	return ""
+	value, _ := kafka.LastHeader(c.headers, name)
+	return string(value)
 }
 
 func (c *carrier) Set(name, value string) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/perkey/perkey/driver/franz"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 const (
@@ -175,20 +176,8 @@ func (c *Cluster) awaitPartitions(ctx context.Context, name string, partitions i
 		if time.Since(began) > patience {
 			return fmt.Errorf("the brokers still do not show %d partitions of topic %q; try again", partitions, name)
 		}
-		if err := Sleep(ctx, pollInterval); err != nil {
+		if err := wait.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
-	}
-}
-
-// Sleep returns early, with its error, when ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/state"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // ErrEnough, from a visitor, ends a reading without an error.
@@ -48,7 +49,7 @@ func (c *Cluster) Read(ctx context.Context, tp kafka.TopicPartition, from int64,
 		if time.Since(movedAt) > 2*time.Second {
 			c.Notify(fmt.Sprintf("waiting for an open transaction in %v to end or time out", tp))
 		}
-		if err := Sleep(ctx, pollInterval); err != nil {
+		if err := wait.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/perkey/perkey/internal/kafka"
 	"github.com/perkey/perkey/internal/offsets"
 	"github.com/perkey/perkey/internal/storedpb"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // Commit is a group's commit in one partition.
@@ -51,7 +52,7 @@ func (a App) StableCommits(ctx context.Context) (Commits, error) {
 			return commits, err
 		}
 		a.Notify("waiting for a member's open transaction to time out")
-		if err := Sleep(ctx, 10*pollInterval); err != nil {
+		if err := wait.Sleep(ctx, 10*pollInterval); err != nil {
 			return nil, err
 		}
 	}

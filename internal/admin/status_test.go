@@ -1,14 +1,12 @@
 package admin_test
 
 import (
-	"io"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/perkey/perkey/internal/admin"
 	"github.com/perkey/perkey/internal/admin/admintest"
@@ -30,12 +28,7 @@ func TestStatusOutlivesTheGroupsCoordinator(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, before.Partitions, 1)
 
-	victim := brokers.CoordinatorFor(app.Group)
-	brokers.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
-		brokers.KeepControl()
-		return nil, io.EOF, brokers.CurrentNode() == victim
-	})
-	require.NoError(t, brokers.RemoveNode(victim))
+	require.NoError(t, drivertest.RemoveBroker(brokers, brokers.CoordinatorFor(app.Group), drivertest.Dead))
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		after, err := app.Status(t.Context())
 		require.NoError(c, err)

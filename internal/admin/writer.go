@@ -8,6 +8,7 @@ import (
 
 	"github.com/perkey/perkey/driver/franz"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // transactionTimeout is also how long a killed command holds up readers, unless it is run again.
@@ -37,7 +38,7 @@ func (a App) NewWriter(ctx context.Context, job string) (*Writer, error) {
 		if err = w.transactor.Abort(ctx); err == nil {
 			return w, nil
 		}
-		if kafka.Fatal(err) || Sleep(ctx, pollInterval) != nil {
+		if kafka.Fatal(err) || wait.Sleep(ctx, pollInterval) != nil {
 			client.Close()
 			return nil, err
 		}

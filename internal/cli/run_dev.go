@@ -12,6 +12,7 @@ import (
 	"github.com/perkey/perkey"
 	"github.com/perkey/perkey/internal/admin"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // develop runs an app on the embedded broker, and prints what it writes.
@@ -43,7 +44,7 @@ func (h *host) develop(ctx context.Context, cluster *admin.Cluster, app *perkey.
 	go func() {
 		defer close(watched)
 		defer stop()
-		for !h.drained(running, cluster) && admin.Sleep(running, 100*time.Millisecond) == nil {
+		for !h.drained(running, cluster) && wait.Sleep(running, 100*time.Millisecond) == nil {
 		}
 	}()
 	err := runApp(running, app)

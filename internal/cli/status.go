@@ -14,6 +14,7 @@ import (
 
 	"github.com/perkey/perkey/internal/admin"
 	"github.com/perkey/perkey/internal/statusdoc"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 func (p *program) statusCommand() *cobra.Command {
@@ -59,7 +60,7 @@ func (p *program) statusCommand() *cobra.Command {
 }
 
 func (p *program) watch(ctx context.Context, interval time.Duration, show func() error) error {
-	for admin.Sleep(ctx, interval) == nil {
+	for wait.Sleep(ctx, interval) == nil {
 		if !p.json {
 			if _, err := fmt.Fprintf(p.Out, "\n%s\n", time.Now().Format(time.TimeOnly)); err != nil {
 				return err

@@ -7,8 +7,8 @@ import (
 	"github.com/perkey/perkey"
 	"github.com/perkey/perkey/actors"
 	"github.com/perkey/perkey/codec"
-	"github.com/perkey/perkey/internal/admin"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // newApp returns the word counter. A word fails if check, which may be nil, says so.
@@ -24,7 +24,7 @@ func (r *run) newApp(check func(actors.Record[string, []byte]) error, options ..
 			}
 		}
 		if r.Work > 0 {
-			if err := admin.Sleep(ctx, r.Work); err != nil {
+			if err := wait.Sleep(ctx, r.Work); err != nil {
 				return err
 			}
 		}

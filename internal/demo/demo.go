@@ -20,6 +20,7 @@ import (
 	"github.com/perkey/perkey/codec"
 	"github.com/perkey/perkey/internal/admin"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 	"github.com/perkey/perkey/router"
 )
 
@@ -98,7 +99,7 @@ func Run(ctx context.Context, cluster *admin.Cluster, text io.Reader, o Options)
 	defer stop()
 	group.Go(func() error { return app.Run(running) })
 	group.Go(func() error {
-		for admin.Sleep(running, 100*time.Millisecond) == nil {
+		for wait.Sleep(running, 100*time.Millisecond) == nil {
 			r.Counting(Progress{Rate{r.counted.Load(), r.meter.elapsed()}, r.total, r.meter.running.Load()})
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/perkey/perkey/internal/admin"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // meter watches the handlers.
@@ -55,7 +56,7 @@ func (r *run) sampleOneAtATime(ctx context.Context) (rate Rate, err error) {
 			began = time.Now()
 		}
 		if r.Work > 0 {
-			if err := admin.Sleep(ctx, r.Work); err != nil {
+			if err := wait.Sleep(ctx, r.Work); err != nil {
 				return err
 			}
 		}

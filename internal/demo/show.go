@@ -14,6 +14,7 @@ import (
 	"github.com/perkey/perkey/actors"
 	"github.com/perkey/perkey/internal/admin"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 	"github.com/perkey/perkey/router"
 )
 
@@ -92,7 +93,7 @@ func (r *run) feed(ctx context.Context, words []string) error {
 		for i := 0; i < wordsPerTick && err == nil; i++ {
 			err = sender.Send(ctx, kafka.Message{Key: []byte(words[(tick*wordsPerTick+i)%len(words)]), Value: []byte{}})
 		}
-		err = errors.Join(err, sender.Flush(ctx), admin.Sleep(ctx, showTick))
+		err = errors.Join(err, sender.Flush(ctx), wait.Sleep(ctx, showTick))
 	}
 	return err
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/perkey/perkey/driver"
 	"github.com/perkey/perkey/internal/kafka"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 // Run tests a driver against real or fake brokers, which others may share. It skips what the driver's Check refuses.
@@ -145,9 +146,7 @@ func (s *scene) within(limit time.Duration) context.Context {
 func (s *scene) await(what string, condition func() bool) {
 	s.Helper()
 	for !condition() {
-		select {
-		case <-time.After(tick):
-		case <-s.ctx.Done():
+		if wait.Sleep(s.ctx, tick) != nil {
 			s.Fatalf("gave up waiting until %s", what)
 		}
 	}

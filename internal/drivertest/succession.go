@@ -14,10 +14,29 @@ import (
 	"github.com/perkey/perkey/internal/kafka"
 )
 
+// BrokerFault says whether a request goes unanswered and, with an error, that its connection is closed too.
+type BrokerFault func(kmsg.Key) (strikes bool, hangUp error)
+
+// Dead is the fault of a broker that hangs up on every request.
+func Dead(kmsg.Key) (bool, error) { return true, io.EOF }
+
+// RemoveBroker takes a broker out of a cluster. kfake would go on serving its open connections, so those get a fault.
+func RemoveBroker(cluster *kfake.Cluster, victim int32, fault BrokerFault) error {
+	cluster.Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		if cluster.CurrentNode() != victim {
+			return nil, nil, false
+		}
+		strikes, hangUp := fault(kmsg.Key(req.Key()))
+		return nil, hangUp, strikes
+	})
+	return cluster.RemoveNode(victim)
+}
+
 func callsFindTheSuccessorOfADeadBroker(s *scene) {
 	cluster := Fake(s.T)
 	every := slices.Collect(maps.Keys(calls(nil, kafka.Generation{}, kafka.TopicPartition{})))
-	s.outlive(cluster, every, func(kmsg.Key) (bool, error) { return true, io.EOF })
+	s.outlive(cluster, every, Dead)
 }
 
 // The broker still takes connections, so no failure to dial gives it away.
@@ -41,7 +60,7 @@ type lingering struct{ net.Listener }
 func (lingering) Close() error { return nil }
 
 // outlive removes the broker that coordinates the group and leads its partition. The named calls must work again.
-func (s *scene) outlive(cluster *kfake.Cluster, names []string, fault func(kmsg.Key) (strikes bool, hangUp error)) {
+func (s *scene) outlive(cluster *kfake.Cluster, names []string, fault BrokerFault) {
 	s = newScene(s.T, s.driver, cluster.ListenAddrs())
 	tp := s.createTopic(unique(), 1)[0]
 	// kfake's controller is its last broker, and has no successor.
@@ -61,15 +80,7 @@ func (s *scene) outlive(cluster *kfake.Cluster, names []string, fault func(kmsg.
 		s.NoError(all[name](s.ctx), name)
 	}
 
-	cluster.Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
-		cluster.KeepControl()
-		if cluster.CurrentNode() != victim {
-			return nil, nil, false
-		}
-		strikes, hangUp := fault(kmsg.Key(req.Key()))
-		return nil, hangUp, strikes
-	})
-	s.NoError(cluster.RemoveNode(victim))
+	s.NoError(RemoveBroker(cluster, victim, fault))
 	// The calls take turns, so that their clients' timeouts overlap.
 	for len(all) > 0 && s.ctx.Err() == nil {
 		maps.DeleteFunc(all, func(_ string, call func(context.Context) error) bool {

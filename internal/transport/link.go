@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perkey/perkey/internal/clusterpb"
+	"github.com/perkey/perkey/internal/wait"
 )
 
 const (
@@ -80,9 +81,7 @@ func (l *link) run(ctx context.Context) {
 			l.network.config.Log.Warn("a cluster member cannot be reached; if it is running, check its advertised "+
 				"address and the TLS settings", "member", l.address, "error", err)
 		}
-		select {
-		case <-time.After(redialAfter):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, redialAfter) != nil {
 			return
 		}
 	}

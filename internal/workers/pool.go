@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/perkey/perkey/internal/wait"
 	"github.com/perkey/perkey/internal/workerpb"
 )
 
@@ -120,9 +121,7 @@ func (p *Pool) keep(life context.Context, number int, source Source, failures ch
 			default:
 			}
 		}
-		select {
-		case <-time.After(pause):
-		case <-life.Done():
+		if wait.Sleep(life, pause) != nil {
 			return
 		}
 	}
