@@ -228,10 +228,10 @@ func (p *poller) throttle(full []*epoch) {
 // adapt sizes fetches by what they cost in memory, which for small or compressed records is many times their size.
 // If the partitions have said how little they need, a fetch is a part of that, or it would be most of their memory.
 func (p *poller) adapt(cost, needed int64) {
-	// A broker looks at every partition for each fetch, so with hundreds it pays to fetch less often.
 	budget := p.member.config.Budget
-	target := min(budget/8+budget/8*int64(len(p.reading))/manyPartitions, budget/3)
-	target = min(target, max(needed/4, budget/32))
+	target := min(budget/8, max(needed/4, budget/32))
+	// A broker looks at every partition for each fetch, so with hundreds it pays to fetch less often, whatever they need.
+	target = min(target+budget/8*int64(len(p.reading))/manyPartitions, budget/3)
 	if cost > target {
 		p.limit(int(int64(p.fetchBytes) * target / cost))
 	} else if cost < target/2 && cost > int64(p.fetchBytes)/4 {
