@@ -57,7 +57,11 @@ func Serve(ctx context.Context, job Job) error {
 }
 
 func (h *handler) answer() error {
-	began, questions, answers := time.Now(), bufio.NewScanner(os.Stdin), json.NewEncoder(os.Stdout)
+	stdin, err := lab.Stdin()
+	if err != nil {
+		return err
+	}
+	began, questions, answers := time.Now(), bufio.NewScanner(stdin), json.NewEncoder(os.Stdout)
 	allocations := []metrics.Sample{{Name: "/gc/heap/allocs:objects"}, {Name: "/gc/heap/tiny/allocs:objects"}}
 	for questions.Scan() {
 		cpu, err := lab.ProcessCPU()

@@ -4,6 +4,7 @@ package lab
 
 import (
 	"errors"
+	"os"
 	"time"
 )
 
@@ -11,3 +12,6 @@ import (
 func ProcessCPU() (time.Duration, error) {
 	return 0, errors.New("processor time can be measured only on Unix")
 }
+
+// Stdin returns standard input.
+func Stdin() (*os.File, error) { return os.Stdin, nil }
