@@ -56,7 +56,7 @@ func (f *flags) measure(ctx context.Context, results *report.Results) (err error
 		return err
 	}
 	if f.brokers == "" {
-		cluster, startErr := kafkarig.Start(ctx, kafkarig.Options{})
+		cluster, startErr := kafkarig.Start(ctx, kafkarig.Options{ProductionJVM: true})
 		if startErr != nil {
 			return startErr
 		}

@@ -50,7 +50,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		return err
 	}
 	for _, n := range c.nodes {
-		if err := n.start(c.jvm); err != nil {
+		if err := n.start(c.jvm, c.opts); err != nil {
 			return err
 		}
 	}
@@ -171,7 +171,7 @@ func (c *Cluster) relaunch(n *node) error {
 		return errors.New("the cluster is closed")
 	}
 	n.kill()
-	return n.start(c.jvm)
+	return n.start(c.jvm, c.opts)
 }
 
 // Close kills every broker and removes the cluster's temporary files.
@@ -191,6 +191,6 @@ func (c *Cluster) Close() error {
 // Tool returns an unstarted command for one of Kafka's Java tools, such as
 // org.apache.kafka.tools.consumer.ConsoleConsumer. It logs warnings to standard error.
 func (c *Cluster) Tool(ctx context.Context, mainClass string, args ...string) *exec.Cmd {
-	flags := []string{"-Xmx512m", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
+	flags := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}
 	return c.jvm.command(ctx, flags, mainClass, args...)
 }

@@ -24,6 +24,9 @@ type Options struct {
 	Advertise func(broker int, listen string) (string, error)
 	// Dir holds the nodes' data and logs, and is kept. By default they go in a temporary directory that Close removes.
 	Dir string
+	// ProductionJVM gives the brokers the heap and the collector of Kafka's own start script. By default they take less
+	// memory and start sooner, but can pause for a third of a second, which would show in every measured latency.
+	ProductionJVM bool
 }
 
 // controllers is the number of nodes, counted from the first, that vote in the metadata quorum.
@@ -32,6 +35,14 @@ func (o Options) controllers() int {
 		return 3
 	}
 	return 1
+}
+
+// heapFlags returns the flags for a broker's heap and its collector.
+func (o Options) heapFlags() []string {
+	if o.ProductionJVM {
+		return []string{"-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35"}
+	}
+	return []string{"-Xms256m", "-Xmx1g", "-XX:+UseSerialGC"}
 }
 
 // properties returns the text of a node's server.properties.

@@ -32,7 +32,7 @@ func findJVM(ctx context.Context) (jvm, error) {
 }
 
 func (j jvm) command(ctx context.Context, flags []string, mainClass string, args ...string) *exec.Cmd {
-	common := []string{"-cp", j.classPath, "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true"}
+	common := []string{"-cp", j.classPath, "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true"}
 	cmd := exec.CommandContext(ctx, j.java, slices.Concat(common, flags, []string{mainClass}, args)...)
 	DieWithParent(cmd)
 	return cmd

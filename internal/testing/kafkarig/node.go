@@ -28,17 +28,16 @@ type process struct {
 	err    error // set before exited is closed
 }
 
-func (n *node) start(vm jvm) error {
+func (n *node) start(vm jvm, options Options) error {
 	log, err := os.OpenFile(n.logFile(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	ctx, kill := context.WithCancel(context.Background())
 	p := &process{kill: kill, ready: make(chan struct{}), exited: make(chan struct{})}
-	cmd := vm.command(ctx, []string{
-		"-Xms256m", "-Xmx1g",
-		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
-	}, "kafka.Kafka", n.configFile())
+	flags := append(options.heapFlags(),
+		"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS")
+	cmd := vm.command(ctx, flags, "kafka.Kafka", n.configFile())
 	cmd.Stdout = io.MultiWriter(log, &startWatcher{started: p.ready})
 	cmd.Stderr = cmd.Stdout
 	go func() {
