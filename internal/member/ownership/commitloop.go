@@ -94,6 +94,7 @@ func (m *Member) Commits() *CommitCounts { return &m.commits.counts }
 func (m *Member) RunCommits() error {
 	l, clock := m.commits, m.Env.Clock
 	var notBefore time.Time
+	var tookBefore time.Duration
 	gap := m.Pacing.after(0, 0)
 	for {
 		// Only this goroutine replaces the signals, and firstAsked does not change while the first is raised. So it may
@@ -113,8 +114,10 @@ func (m *Member) RunCommits() error {
 			return err
 		}
 		if batches > 0 { // Otherwise the brokers have heard nothing of this round.
-			gap = m.Pacing.after(clock.Now().Sub(began), effects)
-			notBefore = began.Add(gap)
+			// One slow commit is a broker's pause and not its pace, and a rest as long would double what the pause has cost.
+			took := clock.Now().Sub(began)
+			gap = m.Pacing.after(min(took, tookBefore), effects)
+			notBefore, tookBefore = began.Add(gap), took
 		}
 	}
 }

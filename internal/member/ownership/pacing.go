@@ -16,7 +16,7 @@ type Pacing struct{ MinCommitInterval, CommitInterval time.Duration }
 
 // after returns how long after a commit began the next may begin.
 //
-// The committer rests for as long as the commit took, so brokers that are slow get fewer commits. The rest also lets them
+// The committer rests for as long as a commit takes, so brokers that are slow get fewer commits. The rest also lets them
 // write a transaction's markers, until which they would refuse the next one.
 func (p Pacing) after(took time.Duration, effects int) time.Duration {
 	return min(max(p.MinCommitInterval, 2*took, time.Duration(effects)*pausePerEffect), p.CommitInterval)
