@@ -190,8 +190,9 @@ func (t *Tracker) page(number int64) *page {
 
 func (t *Tracker) search(number int64) (at int, found bool) {
 	if len(t.pages) > 0 {
-		// Under a backlog the pages are consecutive.
-		if guess := number - t.pages[0].number; guess >= 0 && guess < int64(len(t.pages)) && t.pages[guess].number == number {
+		// Under a backlog the pages are consecutive, but for those at the start that slower keys hold.
+		last := len(t.pages) - 1
+		if guess := int64(last) - (t.pages[last].number - number); guess >= 0 && guess <= int64(last) && t.pages[guess].number == number {
 			return int(guess), true
 		}
 	}

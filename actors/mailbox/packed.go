@@ -27,9 +27,9 @@ const (
 	fixedFields = 40
 )
 
-// packable reports whether a new task says no more than a packed record can.
+// packable reports whether a new task says no more than a packed record can, but for its Grouping.
 func (t *Task) packable() bool {
-	return t.Outcome == Handle && t.Grouping == nil && t.Step == t.Input && t.Source == nil && t.Tenant == "" &&
+	return t.Outcome == Handle && t.Step == t.Input && t.Source == nil && t.Tenant == "" &&
 		(t.Timed || t.Event == t.Timestamp && t.Stream == 0)
 }
 

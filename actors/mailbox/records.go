@@ -15,6 +15,8 @@ type Records struct {
 	data    []byte
 	entries []entry
 	size    int64
+	// grouping is that of every record in data. A queue cannot hold those packed, but until then they need no task.
+	grouping *Grouping
 }
 
 // entry says where a record and its ordering key end in the data. The record begins where the entry before it ends.
@@ -26,17 +28,24 @@ type entry struct {
 	task *Task
 }
 
-// NewRecords returns an empty Records, with room for some records if they have no headers and are ordered by key.
+// NewRecords returns an empty Records, with room for some records if they are ordered by key.
 func (p *Pool) NewRecords(records ...kafka.Record) *Records {
 	room := 0
 	for i := range records {
 		room += fixedFields + 8 + timesBytes + 2*len(records[i].Key) + len(records[i].Value)
+		for _, h := range records[i].Headers {
+			room += 8 + len(h.Key) + len(h.Value)
+		}
 	}
 	r, pooled := p.records.Get().(*Records)
 	if !pooled {
 		r = new(Records)
 	}
-	r.pool, r.data, r.entries = p, slices.Grow(r.data, room), slices.Grow(r.entries, len(records))
+	if cap(r.data) < room {
+		// The next fetch is about as large, and should fit too.
+		r.data = make([]byte, 0, room+room/4)
+	}
+	r.pool, r.entries = p, slices.Grow(r.entries, len(records))
 	return r
 }
 
@@ -55,11 +64,14 @@ func (r *Records) Add(draft *Task) {
 	draft.size, r.size = int32(size), r.size+int64(size)
 
 	start := len(r.data)
+	if start == 0 {
+		r.grouping = draft.Grouping
+	}
 	r.data = appendPacked(r.data, draft)
 	e := entry{recordEnd: len(r.data), unordered: draft.Order == nil}
 	r.data = append(r.data, draft.Order...)
 	e.orderEnd = len(r.data)
-	if !draft.packable() {
+	if !draft.packable() || draft.Grouping != r.grouping {
 		t := r.copyOut(start, e)
 		t.Step, t.Event, t.Grouping, t.Outcome, t.Cause = draft.Step, draft.Event, draft.Grouping, draft.Outcome, draft.Cause
 		t.Source, t.Tenant, t.Stream = draft.Source, draft.Tenant, draft.Stream
@@ -71,7 +83,7 @@ func (r *Records) Add(draft *Task) {
 // Packed returns record i and its ordering key, both valid until Recycle. The record is nil if it cannot wait packed.
 func (r *Records) Packed(i int) (record Packed, order []byte) {
 	e := &r.entries[i]
-	if e.task != nil || e.unordered {
+	if e.task != nil || e.unordered || r.grouping != nil {
 		return nil, nil
 	}
 	return r.data[r.start(i):e.recordEnd], r.data[e.recordEnd:e.orderEnd]
@@ -123,6 +135,7 @@ func (r *Records) copyOut(start int, e entry) *Task {
 	}
 	t, own := r.pool.newTask(), bytes.Clone(r.data[start:e.orderEnd])
 	Packed(own[:e.recordEnd-start]).Unpack(t)
+	t.Grouping = r.grouping
 	if !e.unordered {
 		t.Order = own[e.recordEnd-start:]
 	}

@@ -189,6 +189,9 @@ func (r *reader) deliver(t kgo.FetchTopic, p kgo.FetchPartition) {
 
 // noteEpochs tells the table where each leader epoch among the records ends.
 func (r *reader) noteEpochs(tp kafka.TopicPartition, records []*kgo.Record) {
+	if last := len(records) - 1; records[0].LeaderEpoch == records[last].LeaderEpoch {
+		records = records[last:] // Epochs never fall within a log.
+	}
 	for i, record := range records {
 		if i == len(records)-1 || records[i+1].LeaderEpoch != record.LeaderEpoch {
 			r.epochs.Read(tp, record.Offset+1, record.LeaderEpoch)

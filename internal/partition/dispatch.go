@@ -161,6 +161,7 @@ func (p *Partition) measure(k *Key, calls *CallBatch) int {
 	}
 	if n > 0 {
 		k.busy += calls.elapsed
+		p.noteSpeed(k)
 		k.recent.note(p.now, 0, calls.watch.slowest)
 	}
 	return n

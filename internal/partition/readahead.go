@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"slices"
 	"time"
 
 	"github.com/perkey/perkey/actors/mailbox"
@@ -23,6 +24,12 @@ const (
 	// one of 100 ms that is in flight. However slow the handlers, the reserve is a reserveFraction of the budget.
 	reserveTime     = 250 * time.Millisecond
 	reserveFraction = 16
+	// enoughQueued is how many records the key of an input that is ByPartition needs in its queue, for as long as it has
+	// finished one within stalledAfter.
+	enoughQueued = 16 * maxBatchTasks
+	stalledAfter = 100 * time.Millisecond
+	// quickMemory is how many batches of calls it takes for a partition to change its mind on whether calls are quick.
+	quickMemory = 16
 )
 
 // firstTurn says what a ready key gains from more records, if a record has just made it ready.
@@ -32,7 +39,7 @@ const (
 	notFirstTurn firstTurn = iota
 	// runsAlone is for a key that is new, and so may never have a second record, or whose calls are slow.
 	runsAlone
-	// runsBatched is for a key that has come again and whose calls are quick, or whose records are grouped.
+	// runsBatched is for a key that has come again and whose calls are quick, or whose records gain from being grouped.
 	runsBatched
 )
 
@@ -43,6 +50,8 @@ type readAhead struct {
 	undeliveredBytes int64
 	// sated says that the last delivery ended with enough keys. Otherwise the rest is about to follow, and is no reserve.
 	sated bool
+	// quickBatches rises with each batch of quick calls and falls with each other, within quickMemory of zero.
+	quickBatches int
 	// deliveredBytes counts those since periodBegan, and deliveredBefore those of the reserveTime before that.
 	deliveredBytes, deliveredBefore int64
 	periodBegan                     time.Duration
@@ -63,17 +72,48 @@ func (p *Partition) deliversOnDemand() bool {
 // noteFirstTurn counts a key that a record has just made ready.
 func (p *Partition) noteFirstTurn(k *Key, t *mailbox.Task) {
 	k.firstTurn = runsAlone
-	if t.Grouping != nil || k.busy < time.Duration(k.handled)*quickCall {
+	// With slow calls a steady key may be forgotten between its turns, so that being new says nothing about it.
+	if g := t.Grouping; k.isQuick() || g != nil && (g.Wait > 0 || k.handled > 0 || p.quickBatches <= 0) {
 		k.firstTurn = runsBatched
 	}
 	p.firstTurns[k.firstTurn]++
+}
+
+// isQuick reports whether a key has handled records, in less than quickCall each.
+func (k *Key) isQuick() bool { return k.busy < time.Duration(k.handled)*quickCall }
+
+// noteSpeed takes in whether the calls of a key that has just run are quick.
+func (r *readAhead) noteSpeed(k *Key) {
+	if k.isQuick() {
+		r.quickBatches = min(r.quickBatches+1, quickMemory)
+	} else {
+		r.quickBatches = max(r.quickBatches-1, -quickMemory)
+	}
 }
 
 // fewKeys is how many keys a partition may have waiting however many partitions there are. As many records are delivered
 // at a time.
 func (m *Member) fewKeys() int { return max(1, m.EnoughKeys/8) }
 
-// hasEnoughKeys reports whether delivering more would only make records wait in a dearer form.
+// isSated reports whether delivering more would only make records wait in a dearer form.
+func (p *Partition) isSated() bool { return p.hasEnoughKeys() || p.onlyKeyHasEnough() }
+
+// onlyKeyHasEnough reports whether all undelivered records are of an input that is ByPartition, whose one key is working
+// quickly through a long queue. If that key stalls, its records are delivered, so that it can spill and let others by.
+func (p *Partition) onlyKeyHasEnough() bool {
+	if len(p.undelivered) == 0 || p.undelivered[0].Records.Len() == 0 {
+		return false
+	}
+	first := &p.undelivered[0]
+	packed, order := first.Records.Packed(first.from)
+	if packed == nil || len(order) > 0 {
+		return false
+	}
+	k := p.keys.getBytes(order)
+	return k != nil && k.Len >= enoughQueued && k.isQuick() && p.now-k.since < stalledAfter &&
+		!slices.ContainsFunc(p.undelivered, func(other undelivered) bool { return other.Input != first.Input })
+}
+
 func (p *Partition) hasEnoughKeys() bool {
 	alone := p.firstTurns[runsAlone]
 	return alone >= p.member.fewKeys() && alone >= 3*p.firstTurns[runsBatched] &&
@@ -82,7 +122,7 @@ func (p *Partition) hasEnoughKeys() bool {
 
 // wantsRecords reports whether deliverAhead has something to do.
 func (p *Partition) wantsRecords() bool {
-	return len(p.undelivered) > 0 && p.phase == working && !p.hasEnoughKeys()
+	return len(p.undelivered) > 0 && p.phase == working && !p.isSated()
 }
 
 // deliverOnDemand puts a fetch behind those that wait. What it keeps must take no more memory than the budget knows of.
@@ -118,7 +158,7 @@ func (p *Partition) deliverAhead() {
 			*first, p.undelivered = undelivered{}, p.undelivered[1:]
 		}
 	}
-	p.sated = p.hasEnoughKeys()
+	p.sated = p.isSated()
 }
 
 // publishReserve tells the poller how many bytes are undelivered, and how many should be.

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -13,16 +14,16 @@ type Overlay struct {
 	// version counts the attempts that wrote something and succeeded. Each write carries the version of its attempt.
 	version uint64
 	// few holds the writes in order of name while there are at most maxFew, which is the usual case and needs no tree.
-	// Once there are more, all are in many, which is nil or a tree: see treeOf.
+	// Once there are more, all are in many.
 	few  []namedPending
-	many any
+	many *manyPending
 	// clears is set once the key has had a clearing, so that reads of other keys need not look for one.
 	clears bool
 	// schedules caches the key's timers. It is nil until FirstTimer or FirstEventTimer is called.
 	schedules *schedules
 }
 
-// maxFew is the most entries that are kept in a slice and searched one by one, where more would go into a tree.
+// maxFew is the most entries that are kept in a slice and searched one by one, where more would go into a map.
 const maxFew = 16
 
 type namedPending struct {
@@ -37,12 +38,44 @@ type pending struct {
 	write   int // its place among the writes of its attempt
 }
 
-// treeOf returns an overlay's tree of writes, or nil. Neither the field nor a method names the tree's type, for the
+// manyPending holds a key's writes by name. Most such keys only get and put, so the names are sorted only from the
+// first scan on.
+type manyPending struct {
+	byName map[string]pending
+	// sorted is nil or a tree: see treeOf.
+	sorted any
+}
+
+// treeOf returns the tree of sorted names, or nil. Neither the field nor a method names the tree's type, for the
 // reason that package ordered gives. That package's interface would not do here, since calls through it would make the
 // arguments of every read escape to the heap.
-func treeOf(o *Overlay) *btree.Map[string, pending] {
-	tree, _ := o.many.(*btree.Map[string, pending])
+func treeOf(m *manyPending) *btree.Set[string] {
+	tree, _ := m.sorted.(*btree.Set[string])
 	return tree
+}
+
+func (m *manyPending) set(name string, p pending) {
+	before := len(m.byName)
+	if p.version == 0 {
+		delete(m.byName, name)
+	} else {
+		m.byName[name] = p
+	}
+	if tree := treeOf(m); tree != nil && len(m.byName) > before {
+		tree.Insert(name)
+	} else if tree != nil && len(m.byName) < before {
+		tree.Delete(name)
+	}
+}
+
+func (m *manyPending) ascend(from string, visit func(name string, p pending) bool) {
+	if m.sorted == nil {
+		m.sorted = new(btree.Set[string])
+		for _, name := range slices.Sorted(maps.Keys(m.byName)) {
+			treeOf(m).Load(name)
+		}
+	}
+	treeOf(m).Ascend(from, func(name string) bool { return visit(name, m.byName[name]) })
 }
 
 // Version changes with every attempt whose writes are kept.
@@ -50,7 +83,7 @@ func (o *Overlay) Version() uint64 { return o.version }
 
 func (o *Overlay) get(name string) (p pending) {
 	if o.many != nil {
-		p, _ = treeOf(o).Get(name)
+		p = o.many.byName[name]
 	} else if i := o.indexOf(name); i >= 0 {
 		p = o.few[i].pending
 	}
@@ -68,25 +101,21 @@ func (o *Overlay) indexOf(name string) int {
 
 func (o *Overlay) set(name string, p pending) {
 	switch i := o.indexOf(name); {
+	case o.many != nil:
+		o.many.set(name, p)
 	case i >= 0 && p.version != 0:
 		o.few[i].pending = p
 	case i >= 0:
 		o.few = slices.Delete(o.few, i, i+1)
 	case p.version == 0:
-		if o.many != nil {
-			treeOf(o).Delete(name)
-		}
-	case o.many == nil && len(o.few) < maxFew:
+	case len(o.few) < maxFew:
 		o.insert(namedPending{name, p})
 	default:
-		if o.many == nil {
-			o.many = new(btree.Map[string, pending])
-			for _, w := range o.few {
-				treeOf(o).Set(w.name, w.pending)
-			}
-			o.few = nil
+		o.many = &manyPending{byName: map[string]pending{name: p}}
+		for _, w := range o.few {
+			o.many.byName[w.name] = w.pending
 		}
-		treeOf(o).Set(name, p)
+		o.few = nil
 	}
 }
 
@@ -104,7 +133,7 @@ func (o *Overlay) insert(w namedPending) {
 // ascend visits the writes in order of name, beginning at from.
 func (o *Overlay) ascend(from string, visit func(name string, p pending) bool) {
 	if o.many != nil {
-		treeOf(o).Ascend(from, visit)
+		o.many.ascend(from, visit)
 		return
 	}
 	for _, w := range o.few {
@@ -117,15 +146,14 @@ func (o *Overlay) ascend(from string, visit func(name string, p pending) bool) {
 // Prune forgets the writes up to a version, which the store now has.
 func (o *Overlay) Prune(version uint64) {
 	o.few = slices.DeleteFunc(o.few, func(w namedPending) bool { return w.version <= version })
-	many := treeOf(o)
+	many := o.many
 	if many == nil {
 		return
 	}
-	o.many = nil
-	many.Scan(func(name string, p pending) bool {
+	o.many = nil // A map never shrinks.
+	for name, p := range many.byName {
 		if p.version > version {
 			o.set(name, p)
 		}
-		return true
-	})
+	}
 }
