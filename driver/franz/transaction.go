@@ -149,9 +149,12 @@ func (p *producer) awaitLastTransaction(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for pause := 250 * time.Microsecond; pause < 20*time.Millisecond; pause += pause / 2 {
+	// Go's shortest sleep in an idle process is over a millisecond, so at first only the round trips set the pace.
+	const eager, patience = 2 * time.Millisecond, 60 * time.Millisecond
+	for began := time.Now(); ; {
 		err = p.tryAddOffsetsToTxn(ctx, id, epoch)
-		if !errors.Is(err, kerr.ConcurrentTransactions) || wait.Sleep(ctx, pause) != nil {
+		waited := time.Since(began)
+		if !errors.Is(err, kerr.ConcurrentTransactions) || waited > patience || waited > eager && wait.Sleep(ctx, waited/2) != nil {
 			break
 		}
 	}
