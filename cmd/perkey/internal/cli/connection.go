@@ -30,6 +30,8 @@ type connection struct {
 	commandConfig, profile, registry string
 	// file is what commandConfig says. It is nil until the flags are settled.
 	file *clientconfig.Config
+	// saved holds the profile's settings, if there is one.
+	saved map[string]string
 }
 
 func (c *connection) declare(root *cobra.Command) {
@@ -103,11 +105,10 @@ func (c *connection) tlsConfig() (*tls.Config, error) {
 
 func (c *connection) sasl(password string) (*kafka.SASL, error) {
 	if c.passwordFile != "" {
-		content, err := os.ReadFile(c.passwordFile)
-		if err != nil {
+		var err error
+		if password, err = readSecret(c.passwordFile); err != nil {
 			return nil, fmt.Errorf("--sasl-password-file: %w", err)
 		}
-		password = strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
 	}
 	file := cmp.Or(c.file.SASL, new(kafka.SASL))
 	password = cmp.Or(password, file.Password)
@@ -135,6 +136,12 @@ func (c *connection) sasl(password string) (*kafka.SASL, error) {
 		return nil, fmt.Errorf("SASL %s needs PERKEY_SASL_PASSWORD or a --sasl-password-file", s.Mechanism)
 	}
 	return s, nil
+}
+
+// readSecret returns a file's password or token, without the byte order mark and the line end that an editor may add.
+func readSecret(file string) (string, error) {
+	content, err := os.ReadFile(file)
+	return strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n"), err
 }
 
 // connected returns an action that connects to the cluster named by the flags, and then calls do.

@@ -54,7 +54,7 @@ func (p *program) settle() error {
 	if err := p.settleBrokers(file, profile); err != nil {
 		return err
 	}
-	c.file = file
+	c.file, c.saved = file, profile
 	return nil
 }
 
@@ -117,10 +117,11 @@ func (p *program) decoder(ctx context.Context, schemaFiles []string) (*decoding.
 	}
 	c := &p.connection
 	registry := c.file.Registry
-	// As with the brokers, the variable may be left over from other work.
-	byVariable := p.Getenv(variableOf("schema-registry")) != "" && !c.flags.Changed("schema-registry")
-	if byVariable && registry.URLs != "" && registry.URLs != c.registry && registry.User+registry.Token != "" {
-		return nil, usage("%s has credentials for another registry than PERKEY_SCHEMA_REGISTRY; unset the variable, or "+
+	// As with the brokers, a variable or a profile may be for another cluster than the file is.
+	chosen := c.registry == "" || c.flags.Changed("schema-registry") ||
+		c.saved["schema-registry"] == c.registry && c.saved["command-config"] == c.commandConfig
+	if !chosen && registry.URLs != "" && registry.URLs != c.registry && registry.User+registry.Token != "" {
+		return nil, usage("%s has credentials for another registry than PERKEY_SCHEMA_REGISTRY or the profile names; "+
 			"choose with --schema-registry", c.commandConfig)
 	}
 	registry.URLs = cmp.Or(c.registry, registry.URLs)

@@ -83,11 +83,11 @@ func (c *consoleFlags) config(getenv func(string) string) (config console.Config
 	}
 	config.MemberToken = getenv("PERKEY_MEMBER_TOKEN")
 	if c.memberTokenFile != "" {
-		content, err := os.ReadFile(c.memberTokenFile)
+		token, err := readSecret(c.memberTokenFile)
 		if err != nil {
 			return config, fmt.Errorf("--member-token-file: %w", err)
 		}
-		config.MemberToken = strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+		config.MemberToken = strings.TrimSpace(token)
 		if config.MemberToken == "" {
 			return config, errors.New("--member-token-file is empty")
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"os"
 	"path"
 	"strings"
 	"sync/atomic"
@@ -67,15 +66,14 @@ func (d *hostDashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *host) readToken() (string, error) {
 	token := h.Getenv("PERKEY_HTTP_TOKEN")
 	if file := h.dashboard.tokenFile; file != "" {
-		content, err := os.ReadFile(file)
-		if err != nil {
+		var err error
+		if token, err = readSecret(file); err != nil {
 			return "", h.settingError("http-token-file", "cannot be read: %v", err)
 		}
-		token = string(content)
 	} else if token == "" {
 		return "", nil
 	}
-	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff"))
+	token = strings.TrimSpace(token)
 	if !dashboard.AcceptableToken(token) {
 		return "", usage("the dashboard's token must be at least %d characters of ASCII, with no spaces; "+
 			"`openssl rand -hex 16` makes one", dashboard.MinTokenLength)
