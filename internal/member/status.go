@@ -154,9 +154,9 @@ func (e *epoch) status(now time.Time) epochStatus {
 		if committed != nil {
 			in.Committed = (*committed)[detail.Input]
 		}
-		read, end := in.LogEnd, e.member.logEnds.get(tp)
-		in.LogEnd, in.LogEndAt = max(end.offset, read), end.at
-		in.Unread = in.LogEnd - read
+		fetched, end := in.LogEnd, e.member.logEnds.get(tp)
+		in.LogEnd, in.LogEndAt = max(end.offset, fetched), end.at
+		in.Unread += in.LogEnd - fetched
 		in.Stale = end.stale(now)
 	}
 	filter := partition.StuckFilter{Running: longCall, Limit: status.MaxStuck}

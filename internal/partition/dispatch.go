@@ -1,6 +1,10 @@
 package partition
 
-import "time"
+import (
+	"time"
+
+	"github.com/perkey/perkey/actors/mailbox"
+)
 
 // lingeringPoll is how often a key looks whether a former epoch has let go of it.
 const lingeringPoll = 50 * time.Millisecond
@@ -44,6 +48,9 @@ func (p *Partition) nextCalls(newCalls func() *CallBatch) *CallBatch {
 		p.unwatchRetrying(k)
 		if p.Timers {
 			calls.othersReadUntil = p.othersReadUntil(k)
+		}
+		if !k.Head.IsRecord() && k.Head.Step != mailbox.NoInput {
+			k.timerStep.Store(k.Head.Step + 1) // Another processor's timer may have fired since this one's last attempt.
 		}
 		p.turns.takeTurn(k, calls)
 		p.fill(k, calls)

@@ -11,7 +11,8 @@ import (
 // Status is the part of a member's status that only the partition knows.
 //
 // Its Inputs are in the order of the trackers, without those that the member does not own. Each one's LogEnd is how far
-// the partition has read. The member adds the phase, the topics' names and what it has heard from the brokers.
+// the partition has fetched, and what is undelivered of that counts as Unread. The member adds the phase, the topics' names
+// and what it has heard from the brokers.
 type Status struct {
 	status.PartitionStatus
 	// Details has an entry for each of the Inputs, in the same order.
@@ -107,9 +108,10 @@ func (p *Partition) Status(now time.Time) Status {
 		}
 		in, detail := inputs[i], InputDetail{Input: int32(i)}
 		input := status.InputStatus{
-			Watermark: tracker.Watermark(), LogEnd: tracker.End(), Unfinished: tracker.Unfinished(),
+			Watermark: tracker.Watermark(), LogEnd: max(tracker.End(), p.FetchedTo(int32(i))), Unfinished: tracker.Unfinished(),
 			Running: min(in.running, tracker.Unfinished()),
 		}
+		input.Unread = input.LogEnd - tracker.End()
 		if t := in.task; t != nil {
 			input.Blocker = p.blocker(in.key, t)
 			blockers[i] = input.Blocker

@@ -164,11 +164,11 @@ func (p *Partition) task(k *Key, t *mailbox.Task, names Names) status.Task {
 	return task
 }
 
-// stepOf returns the step that handles one of the key's tasks, or NoInput if that is not known. It does not read a
-// timer's Step, which the key actor may be writing.
+// stepOf returns the step that handles one of the key's tasks, or NoInput if that is not known. It does not read the Step
+// of a running key's timer, which the key actor may be writing.
 func (k *Key) stepOf(t *mailbox.Task) int32 {
 	switch {
-	case t.IsRecord():
+	case t.IsRecord(), k.status != running && t.Step != mailbox.NoInput:
 		return t.Step
 	case t == k.Head && t.Kind != mailbox.Expiry && (k.status == running || t.Retrying || t.Cause != nil):
 		return k.timerStep.Load() - 1
