@@ -35,9 +35,11 @@ type poller struct {
 	// reading holds the epochs that it reads for, by partition number, and paused those of them that it has paused.
 	reading map[int32]*epoch // by partition number
 	paused  map[*epoch]struct{}
-	// fetchBytes is the size that it asks of a fetch, which adapt tunes.
-	fetchBytes int
-	pokes      chan struct{}
+	// fetchBytes is the size that it asks of a fetch, which adapt tunes. justLimited says that it has changed since the last
+	// poll, when the next fetch was already on its way.
+	fetchBytes  int
+	justLimited bool
+	pokes       chan struct{}
 
 	// Other goroutines leave changes here, and call interrupt to end the poll that is in progress.
 	mu        sync.Mutex
@@ -228,21 +230,25 @@ func (p *poller) throttle(full []*epoch) {
 // adapt sizes fetches by what they cost in memory, which for small or compressed records is many times their size.
 // If the partitions have said how little they need, a fetch is a part of that, or it would be most of their memory.
 func (p *poller) adapt(cost, needed int64) {
+	if p.justLimited {
+		p.justLimited = false
+		return
+	}
 	budget := p.member.config.Budget
 	target := min(budget/8, max(needed/4, budget/32))
 	// A broker looks at every partition for each fetch, so with hundreds it pays to fetch less often, whatever they need.
-	target = min(target+budget/8*int64(len(p.reading))/manyPartitions, budget/3)
-	if cost > target {
-		p.limit(int(int64(p.fetchBytes) * target / cost))
-	} else if cost < target/2 && cost > int64(p.fetchBytes)/4 {
-		p.limit(min(2*p.fetchBytes, int(target)))
+	target = min(target+budget/4*int64(len(p.reading))/manyPartitions, budget/2)
+	if cost > target || cost < target*3/4 && cost > int64(p.fetchBytes)/4 {
+		const mostGrowth = 4
+		factor := min(float64(target)*7/8/float64(cost), mostGrowth)
+		p.limit(int(min(float64(p.fetchBytes)*factor, float64(target))))
 	}
 }
 
 func (p *poller) limit(bytes int) {
 	bytes = max(bytes, minFetchBytes)
 	if bytes != p.fetchBytes {
-		p.fetchBytes = bytes
+		p.fetchBytes, p.justLimited = bytes, true
 		p.reader.Limit(bytes, bytes)
 	}
 }

@@ -60,11 +60,13 @@ type CallBatch struct {
 	turn turn
 	// packed reads the records that follow Tasks in the key's queue, which the key actor unpacks one at a time.
 	packed mailbox.Cursor
+	// length counts Tasks and those records.
+	length int
 	// effects holds the effect of each finished task, as slices of all. The key actor writes an entry before it
 	// advances progress, and the partition reads it only afterwards.
 	effects []Effect
 	all     Effect
-	// hasEffects spares the partition a look at the entries while all of them are empty.
+	// hasEffects is set once effects has its entries, which calls that have no effect never need.
 	hasEffects atomic.Bool
 
 	progress atomic.Int32 // finished tasks, shifted left by one, and the recalled bit
@@ -92,14 +94,14 @@ func (c *CallBatch) Recalled() bool { return c.progress.Load()&recalled != 0 }
 
 // extend makes the batch n tasks long, if need be with the packed records that follow its Tasks in the queue.
 func (c *CallBatch) extend(n int, queue *mailbox.Queue) {
-	c.effects = slices.Grow(c.effects, n)[:n]
+	c.length = n
 	if more := n - len(c.Tasks); more > 0 {
 		c.packed.Open(queue, more)
 	}
 }
 
 // Len returns the number of tasks.
-func (c *CallBatch) Len() int { return len(c.effects) }
+func (c *CallBatch) Len() int { return c.length }
 
 // All yields the tasks, once. Each is valid until the next, and the caller must have called Advance for it by then.
 func (c *CallBatch) All(yield func(int, *mailbox.Task) bool) {
@@ -122,6 +124,7 @@ func (c *CallBatch) All(yield func(int, *mailbox.Task) bool) {
 func (c *CallBatch) Advance(e *Effect) bool {
 	if all := &c.all; !e.Empty() {
 		if all.Empty() {
+			c.effects = slices.Grow(c.effects, c.length)[:c.length]
 			c.hasEffects.Store(true)
 		}
 		outputs, writes := len(all.Outputs), len(all.Writes)
@@ -157,10 +160,10 @@ func (c *CallBatch) reset() {
 		c.all.Reset()
 		c.hasEffects.Store(false)
 	}
-	if len(c.effects) > len(c.Tasks) {
+	if c.length > len(c.Tasks) {
 		c.packed.Close()
 	}
-	c.effects = c.effects[:0]
+	c.effects, c.length = c.effects[:0], 0
 	clear(c.Tasks)
 	c.Partition, c.Key, c.Tasks, c.Probe, c.Err, c.Due, c.accepted = nil, nil, c.Tasks[:0], false, nil, nil, 0
 	c.Batch, c.elapsed, c.action, c.NextTimer, c.awaited, c.abandoned = false, 0, nil, state.DueEntry{}, false, false

@@ -203,8 +203,8 @@ func (p *Partition) accept(calls *CallBatch) {
 	}
 	hasEffects := calls.hasEffects.Load() // after finished, so that it covers those tasks
 	k.Drop(&p.member.Pool, finished, &p.scratch, func(t *mailbox.Task) {
-		if effect := &calls.effects[calls.accepted]; hasEffects && !effect.Empty() {
-			origin := originOf(k, t)
+		if hasEffects && !calls.effects[calls.accepted].Empty() {
+			effect, origin := &calls.effects[calls.accepted], originOf(k, t)
 			if calls.Batch {
 				origin.Through = calls.Tasks[len(calls.Tasks)-1].Offset
 			}
