@@ -39,6 +39,8 @@ type poller struct {
 	// poll, when the next fetch was already on its way.
 	fetchBytes  int
 	justLimited bool
+	// rationed says that a fetch has only one partition's even part of that size.
+	rationed bool
 	pokes       chan struct{}
 
 	// Other goroutines leave changes here, and call interrupt to end the poll that is in progress.
@@ -108,6 +110,7 @@ func (p *poller) poll(ctx context.Context) {
 	p.mu.Unlock()
 	p.apply(changes)
 	p.resume()
+	p.ration()
 	if len(p.paused) > 0 {
 		defer time.AfterFunc(pausedPoll, interrupt).Stop()
 	}
@@ -238,7 +241,7 @@ func (p *poller) adapt(cost, needed int64) {
 	target := min(budget/8, max(needed/4, budget/32))
 	// A broker looks at every partition for each fetch, so with hundreds it pays to fetch less often, whatever they need.
 	target = min(target+budget/4*int64(len(p.reading))/manyPartitions, budget/2)
-	if cost > target || cost < target*3/4 && cost > int64(p.fetchBytes)/4 {
+	if cost > target || !p.rationed && cost < target*3/4 && cost > int64(p.fetchBytes)/4 {
 		const mostGrowth = 4
 		factor := min(float64(target)*7/8/float64(cost), mostGrowth)
 		p.limit(int(min(float64(p.fetchBytes)*factor, float64(target))))
@@ -246,11 +249,29 @@ func (p *poller) adapt(cost, needed int64) {
 }
 
 func (p *poller) limit(bytes int) {
-	bytes = max(bytes, minFetchBytes)
-	if bytes != p.fetchBytes {
-		p.fetchBytes, p.justLimited = bytes, true
-		p.reader.Limit(bytes, bytes)
+	if bytes = max(bytes, minFetchBytes); bytes != p.fetchBytes {
+		p.fetchBytes = bytes
+		p.setLimits()
 	}
+}
+
+// ration makes fetches small while the member is over its budget. A partition that holds nothing is read however much the
+// others hold, and is paused only afterwards, so each could otherwise take a whole fetch in turn. A lower limit for each
+// partition would not do, since a broker's fetch session keeps the old one until that partition has been read.
+func (p *poller) ration() {
+	if over := p.member.shared.Bytes() > p.member.config.Budget; over != p.rationed {
+		p.rationed = over
+		p.setLimits()
+	}
+}
+
+func (p *poller) setLimits() {
+	bytes := p.fetchBytes
+	if p.rationed {
+		bytes /= max(1, len(p.reading))
+	}
+	p.justLimited = true
+	p.reader.Limit(bytes, bytes)
 }
 
 // failed deals with a partition that can be read no further.

@@ -74,7 +74,7 @@ type Key struct {
 	called               bool
 	// failingSince is when its first task first failed.
 	failingSince time.Duration
-	// timerStep is one more than the step whose timer the key's actor last took up, and zero if there is none.
+	// timerStep is one more than the step whose timer the key last ran or is about to retry, and zero if there is none.
 	timerStep atomic.Int32
 
 	// Every call that writes state gives the key's state a higher version. written is the version after its last finished

@@ -53,7 +53,7 @@ func (p *Partition) deadline() (time.Duration, bool) {
 		at = min(at, poll)
 	}
 	if p.phase == working {
-		if p.ready.len > 0 || p.anyTripped() || len(p.edits) > 0 || len(p.undelivered) > 0 {
+		if p.ready.len > 0 || p.anyTripped() || len(p.edits) > 0 {
 			at = min(at, poll)
 		}
 		if len(p.delayed) > 0 {

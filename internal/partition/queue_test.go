@@ -44,7 +44,6 @@ func TestARecordReachesItsHandlerUnchangedHoweverItWaited(t *testing.T) {
 			if round < 10 {
 				deliver()
 			}
-			s.deliverAhead()
 			calls := new(CallBatch)
 			if s.Partition.nextCalls(func() *CallBatch { return calls }) == nil {
 				continue

@@ -1,7 +1,6 @@
 package partition
 
 import (
-	"slices"
 	"time"
 
 	"github.com/perkey/perkey/actors/mailbox"
@@ -24,10 +23,6 @@ const (
 	// one of 100 ms that is in flight. However slow the handlers, the reserve is a reserveFraction of the budget.
 	reserveTime     = 250 * time.Millisecond
 	reserveFraction = 16
-	// enoughQueued is how many records the key of an input that is ByPartition needs in its queue, for as long as it has
-	// finished one within stalledAfter.
-	enoughQueued = 16 * maxBatchTasks
-	stalledAfter = 100 * time.Millisecond
 	// quickMemory is how many batches of calls it takes for a partition to change its mind on whether calls are quick.
 	quickMemory = 16
 )
@@ -95,25 +90,7 @@ func (r *readAhead) noteSpeed(k *Key) {
 // at a time.
 func (m *Member) fewKeys() int { return max(1, m.EnoughKeys/8) }
 
-// isSated reports whether delivering more would only make records wait in a dearer form.
-func (p *Partition) isSated() bool { return p.hasEnoughKeys() || p.onlyKeyHasEnough() }
-
-// onlyKeyHasEnough reports whether all undelivered records are of an input that is ByPartition, whose one key is working
-// quickly through a long queue. If that key stalls, its records are delivered, so that it can spill and let others by.
-func (p *Partition) onlyKeyHasEnough() bool {
-	if len(p.undelivered) == 0 || p.undelivered[0].Records.Len() == 0 {
-		return false
-	}
-	first := &p.undelivered[0]
-	packed, order := first.Records.Packed(first.from)
-	if packed == nil || len(order) > 0 {
-		return false
-	}
-	k := p.keys.getBytes(order)
-	return k != nil && k.Len >= enoughQueued && k.isQuick() && p.now-k.since < stalledAfter &&
-		!slices.ContainsFunc(p.undelivered, func(other undelivered) bool { return other.Input != first.Input })
-}
-
+// hasEnoughKeys reports whether delivering more would only make records wait in a dearer form.
 func (p *Partition) hasEnoughKeys() bool {
 	alone := p.firstTurns[runsAlone]
 	return alone >= p.member.fewKeys() && alone >= 3*p.firstTurns[runsBatched] &&
@@ -122,7 +99,7 @@ func (p *Partition) hasEnoughKeys() bool {
 
 // wantsRecords reports whether deliverAhead has something to do.
 func (p *Partition) wantsRecords() bool {
-	return len(p.undelivered) > 0 && p.phase == working && !p.isSated()
+	return len(p.undelivered) > 0 && p.phase == working && !p.hasEnoughKeys()
 }
 
 // deliverOnDemand puts a fetch behind those that wait. What it keeps must take no more memory than the budget knows of.
@@ -158,7 +135,7 @@ func (p *Partition) deliverAhead() {
 			*first, p.undelivered = undelivered{}, p.undelivered[1:]
 		}
 	}
-	p.sated = p.isSated()
+	p.sated = p.hasEnoughKeys()
 }
 
 // publishReserve tells the poller how many bytes are undelivered, and how many should be.

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/perkey/perkey/actors/mailbox"
-	"github.com/perkey/perkey/offsets"
 )
 
 // numberedKeys returns a word for each key of a range.
@@ -119,57 +118,20 @@ func TestUndeliveredRecordsCountAsBacklog(t *testing.T) {
 	require.EqualValues(t, 20_000, in.Lag())
 }
 
-// deliverDrafts appends n records to an input whose log so far is the script's, each as shape leaves it.
-func (s *script) deliverDrafts(input int32, n int, shape func(*mailbox.Task)) {
+// deliverDrafts appends n records, each as shape leaves it.
+func (s *script) deliverDrafts(n int, shape func(*mailbox.Task)) {
 	records := s.member.NewRecords()
 	for range n {
-		t := &mailbox.Task{Input: input, Step: input}
+		t := new(mailbox.Task)
 		t.Offset, s.log = int64(len(s.log)), append(s.log, "")
 		shape(t)
 		records.Add(t)
 	}
 	s.Budget.Charge(records.Size())
-	s.deliverFetched(input, records, int64(len(s.log)))
+	s.deliverFetched(0, records, int64(len(s.log)))
 	for s.wantsRecords() {
 		s.deliverAhead()
 	}
-}
-
-func byPartition(t *mailbox.Task) { t.Order = []byte{} }
-
-func TestAnInputOrderedByPartitionIsDeliveredOnlyAsItsKeyNeedsIt(t *testing.T) {
-	const backlog = 20_000
-	behind := func(call time.Duration) *script {
-		s := plain(t, func(c *Config) { c.Trackers = append(c.Trackers, offsets.At(0)) })
-		s.deliverDrafts(0, 1, byPartition)
-		s.runAll(call)
-		s.deliverDrafts(0, backlog, byPartition)
-		return s
-	}
-	t.Run("while its calls are quick", func(t *testing.T) {
-		s := behind(time.Microsecond)
-		require.Less(t, s.Trackers[0].Unfinished(), int64(2*enoughQueued))
-		s.runAll(time.Microsecond)
-	})
-	t.Run("but not if they are slow", func(t *testing.T) {
-		require.EqualValues(t, backlog, behind(time.Millisecond).Trackers[0].Unfinished())
-	})
-	t.Run("nor once it has stalled", func(t *testing.T) {
-		s := behind(time.Microsecond)
-		work := s.nextWork()
-		require.True(t, work.Waits)
-		require.LessOrEqual(t, work.Wait, stalledAfter)
-		s.clock = s.clock.Add(stalledAfter)
-		for s.nextWork().Again {
-			continue
-		}
-		require.EqualValues(t, backlog, s.Trackers[0].Unfinished())
-	})
-	t.Run("nor if another input's record is behind it", func(t *testing.T) {
-		s := behind(time.Microsecond)
-		s.deliverDrafts(1, 1, func(t *mailbox.Task) { t.Order = []byte("other") })
-		require.EqualValues(t, 1, s.Trackers[1].Unfinished())
-	})
 }
 
 func TestNewKeysOfABatchProcessorAreReadFarAheadOnlyIfTheyGainFromIt(t *testing.T) {
@@ -178,7 +140,7 @@ func TestNewKeysOfABatchProcessorAreReadFarAheadOnlyIfTheyGainFromIt(t *testing.
 		s, grouping := plain(t), &mailbox.Grouping{Size: 10, Wait: wait}
 		s.deliver(numberedKeys(0, 100))
 		s.runAll(call)
-		s.deliverDrafts(0, backlog, func(t *mailbox.Task) { t.Order, t.Grouping = fmt.Append(nil, t.Offset), grouping })
+		s.deliverDrafts(backlog, func(t *mailbox.Task) { t.Order, t.Grouping = fmt.Append(nil, t.Offset), grouping })
 		require.Same(t, grouping, s.ready.last.Head.Grouping)
 		return s.Trackers[0].Unfinished()
 	}
@@ -192,7 +154,7 @@ func TestRecordsOfOneFetchKeepTheirOwnGroupings(t *testing.T) {
 	for first := range int64(len(groupings)) {
 		s := plain(t)
 		of := func(offset int64) *mailbox.Grouping { return groupings[(first+offset)%3] }
-		s.deliverDrafts(0, 9, func(t *mailbox.Task) { t.Order, t.Grouping = []byte("a"), of(t.Offset) })
+		s.deliverDrafts(9, func(t *mailbox.Task) { t.Order, t.Grouping = []byte("a"), of(t.Offset) })
 		k := s.keys.get("a")
 		require.EqualValues(t, 9, k.Len)
 		for task := k.Head; task != nil; task = k.After(&s.member.Pool, task) {
