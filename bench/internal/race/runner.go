@@ -92,7 +92,8 @@ func (r *Runner) Run(w Workload) ([]report.Entry, error) {
 // try runs one trial, and adds its figures to a result.
 func (r *Runner) try(w Workload, e entry, result *report.Entry) (err error) {
 	t := &trial{Runner: r, job: w.job, warmUp: r.size.WarmUp, note: result.Note}
-	if jvm.Has(e.contender) && !e.waits {
+	// With many partitions it takes seconds until all have started.
+	if jvm.Has(e.contender) && !e.waits || e.backlog.partitions > 1 {
 		t.warmUp = r.size.JVMWarmUp
 	}
 	var headers []check.Header
