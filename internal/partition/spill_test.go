@@ -115,3 +115,14 @@ func TestEventTimeDoesNotPassASpilledBacklog(t *testing.T) {
 	require.EqualValues(t, hotRecords, s.handled[hotRecords].Timers, "timers that are due after the backlog fire too")
 	require.Zero(t, s.dueTasks)
 }
+
+func TestKeysThatOnlyWaitForAHandlerDoNotSpill(t *testing.T) {
+	s := newScript(t, NewMember(32<<10, 1, Policy{}, nil))
+	s.deliver(strings.Repeat("stuck waiting ", hotRecords/2))
+	s.any().Begin(s.clock)
+	s.any()
+	require.True(t, s.Budget.Full())
+	s.pass(time.Minute)
+	require.NotNil(t, s.keys.get("stuck").spill)
+	require.Nil(t, s.keys.get("waiting").spill)
+}
