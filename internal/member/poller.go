@@ -39,9 +39,9 @@ type poller struct {
 	// poll, when the next fetch was already on its way.
 	fetchBytes  int
 	justLimited bool
-	// rationed says that a fetch has only one partition's even part of that size.
-	rationed bool
-	pokes       chan struct{}
+	// ration is the most that it asks for, whatever that size.
+	ration int
+	pokes  chan struct{}
 
 	// Other goroutines leave changes here, and call interrupt to end the poll that is in progress.
 	mu        sync.Mutex
@@ -57,7 +57,7 @@ type change struct {
 func newPoller(m *Member, reader kafka.Reader) *poller {
 	p := &poller{
 		member: m, reader: reader, inputs: map[string]int32{}, reading: map[int32]*epoch{}, paused: map[*epoch]struct{}{},
-		pokes: make(chan struct{}, 1), interrupt: func() {},
+		ration: math.MaxInt, pokes: make(chan struct{}, 1), interrupt: func() {},
 	}
 	for i, input := range m.config.Program.Inputs {
 		p.inputs[input.Topic] = int32(i)
@@ -110,7 +110,7 @@ func (p *poller) poll(ctx context.Context) {
 	p.mu.Unlock()
 	p.apply(changes)
 	p.resume()
-	p.ration()
+	p.setRation()
 	if len(p.paused) > 0 {
 		defer time.AfterFunc(pausedPoll, interrupt).Stop()
 	}
@@ -241,7 +241,7 @@ func (p *poller) adapt(cost, needed int64) {
 	target := min(budget/8, max(needed/4, budget/32))
 	// A broker looks at every partition for each fetch, so with hundreds it pays to fetch less often, whatever they need.
 	target = min(target+budget/4*int64(len(p.reading))/manyPartitions, budget/2)
-	if cost > target || !p.rationed && cost < target*3/4 && cost > int64(p.fetchBytes)/4 {
+	if cost > target || p.fetchBytes < p.ration && cost < target*3/4 && cost > int64(p.fetchBytes)/4 {
 		const mostGrowth = 4
 		factor := min(float64(target)*7/8/float64(cost), mostGrowth)
 		p.limit(int(min(float64(p.fetchBytes)*factor, float64(target))))
@@ -255,21 +255,22 @@ func (p *poller) limit(bytes int) {
 	}
 }
 
-// ration makes fetches small while the member is over its budget. A partition that holds nothing is read however much the
+// setRation makes fetches small while the member is over its budget. A partition that holds nothing is read however much the
 // others hold, and is paused only afterwards, so each could otherwise take a whole fetch in turn. A lower limit for each
 // partition would not do, since a broker's fetch session keeps the old one until that partition has been read.
-func (p *poller) ration() {
-	if over := p.member.shared.Bytes() > p.member.config.Budget; over != p.rationed {
-		p.rationed = over
+func (p *poller) setRation() {
+	ration, budget := math.MaxInt, p.member.config.Budget
+	if p.member.shared.Bytes() > budget {
+		ration = int(min(budget/4/int64(max(1, len(p.reading))), math.MaxInt32)) // what each partition may hold in any case
+	}
+	if ration != p.ration {
+		p.ration = ration
 		p.setLimits()
 	}
 }
 
 func (p *poller) setLimits() {
-	bytes := p.fetchBytes
-	if p.rationed {
-		bytes /= max(1, len(p.reading))
-	}
+	bytes := min(p.fetchBytes, p.ration)
 	p.justLimited = true
 	p.reader.Limit(bytes, bytes)
 }

@@ -19,6 +19,7 @@ const testBudget = 64 << 20
 // has seen the one before.
 func fetchCosts(partitions int32, costPerByte, needed int64) (costs []int64) {
 	p := &poller{member: &Member{config: Config{Budget: testBudget}}, reader: unlimitedReader{}, reading: map[int32]*epoch{}}
+	p.ration = math.MaxInt
 	for number := range partitions {
 		p.reading[number] = nil
 	}

@@ -109,9 +109,9 @@ func (p *Partition) spillBacklogs() {
 	}
 	p.collectFinished()
 	starved := p.ready.len == 0 && (othersCanRun || !p.member.Breaker.Open())
-	// While batches queue for every handler, a key that was read in another's place could not run either. Where tenants
-	// or limits choose the next key, it could.
-	saturated := p.turns == nil && p.member.running.Load() > p.member.handlers.Load()
+	// While the partition's keys queue for the handlers, one that was read in another's place could not run either. Where
+	// tenants or limits choose the next key, it could.
+	saturated := p.turns == nil && p.ready.len > 0 && p.member.running.Load() > p.member.handlers.Load()
 	heavy := int(p.charged / heavyFraction)
 	consider := func(k *Key) {
 		if k.Len < 2 || k.status == gathering || k.spill != nil && k.Bytes+k.spill.fetchedBytes()/2 <= 2*p.allowance() {

@@ -118,11 +118,27 @@ func TestEventTimeDoesNotPassASpilledBacklog(t *testing.T) {
 
 func TestKeysThatOnlyWaitForAHandlerDoNotSpill(t *testing.T) {
 	s := newScript(t, NewMember(32<<10, 1, Policy{}, nil))
-	s.deliver(strings.Repeat("stuck waiting ", hotRecords/2))
+	s.deliver(strings.Repeat("stuck waiting ", hotRecords/2) + "ready")
 	s.any().Begin(s.clock)
 	s.any()
 	require.True(t, s.Budget.Full())
 	s.pass(time.Minute)
 	require.NotNil(t, s.keys.get("stuck").spill)
 	require.Nil(t, s.keys.get("waiting").spill)
+}
+
+func TestAHotKeySpillsThoughOtherPartitionsKeepEveryHandlerBusy(t *testing.T) {
+	m := NewMember(32<<10, 1, Policy{}, nil)
+	other, s := newScript(t, m), newScript(t, m)
+	other.deliver("a b")
+	other.any()
+	other.any()
+	s.deliver(strings.Repeat("hot ", hotRecords))
+	calls := s.any()
+	calls.Key.busy, calls.Key.handled = 10*time.Millisecond, 1
+	s.clock = s.clock.Add(time.Minute)
+	calls.Begin(s.clock)
+	calls.Key.since = time.Minute
+	s.pass(0)
+	require.NotNil(t, calls.Key.spill)
 }
