@@ -109,19 +109,13 @@ func (p *Partition) spillBacklogs() {
 	}
 	p.collectFinished()
 	starved := p.ready.len == 0 && (othersCanRun || !p.member.Breaker.Open())
-	// While the partition's keys queue for the handlers, one that was read in another's place could not run either. Where
-	// tenants or limits choose the next key, it could.
-	saturated := p.turns == nil && p.ready.len > 0 && p.member.running.Load() > p.member.handlers.Load()
 	heavy := int(p.charged / heavyFraction)
 	consider := func(k *Key) {
 		if k.Len < 2 || k.status == gathering || k.spill != nil && k.Bytes+k.spill.fetchedBytes()/2 <= 2*p.allowance() {
 			return
 		}
 		stuck, wait := p.now-k.since, p.now-k.Head.Arrived
-		if k.status == running && saturated {
-			stuck, _ = p.runningFor(k)
-			wait = 0
-		} else if k.status == running {
+		if k.status == running {
 			// The wait may be for a core, which any records that took its room would wait for too.
 			wait = min(wait, k.busy/time.Duration(max(1, k.handled))*time.Duration(k.Len))
 		}

@@ -116,17 +116,6 @@ func TestEventTimeDoesNotPassASpilledBacklog(t *testing.T) {
 	require.Zero(t, s.dueTasks)
 }
 
-func TestKeysThatOnlyWaitForAHandlerDoNotSpill(t *testing.T) {
-	s := newScript(t, NewMember(32<<10, 1, Policy{}, nil))
-	s.deliver(strings.Repeat("stuck waiting ", hotRecords/2) + "ready")
-	s.any().Begin(s.clock)
-	s.any()
-	require.True(t, s.Budget.Full())
-	s.pass(time.Minute)
-	require.NotNil(t, s.keys.get("stuck").spill)
-	require.Nil(t, s.keys.get("waiting").spill)
-}
-
 func TestAHotKeySpillsThoughOtherPartitionsKeepEveryHandlerBusy(t *testing.T) {
 	m := NewMember(32<<10, 1, Policy{}, nil)
 	other, s := newScript(t, m), newScript(t, m)
