@@ -73,7 +73,7 @@ func (h *host) readToken() (string, error) {
 	} else if token == "" {
 		return "", nil
 	}
-	token = strings.TrimSpace(token)
+	token = strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")) // The variable may have been filled from a file.
 	if !dashboard.AcceptableToken(token) {
 		return "", usage("the dashboard's token must be at least %d characters of ASCII, with no spaces; "+
 			"`openssl rand -hex 16` makes one", dashboard.MinTokenLength)

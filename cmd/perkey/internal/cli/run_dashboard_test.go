@@ -20,3 +20,12 @@ func TestAHostWithNoTokenRefusesActionsButLooksKeysUp(t *testing.T) {
 		require.Equal(t, code, answer.Code, path)
 	}
 }
+
+func TestATokenInAVariableMayBeginWithAByteOrderMark(t *testing.T) {
+	t.Parallel()
+	h := &host{program: new(program)}
+	h.Getenv = func(string) string { return "\ufeff0123456789abcdef\r" }
+	token, err := h.readToken()
+	require.NoError(t, err)
+	require.Equal(t, "0123456789abcdef", token)
+}
