@@ -241,7 +241,9 @@ func (p *poller) adapt(cost, needed int64) {
 	target := min(budget/8, max(needed/4, budget/32))
 	// A broker looks at every partition for each fetch, so with hundreds it pays to fetch less often, whatever they need.
 	target = min(target+budget/4*int64(len(p.reading))/manyPartitions, budget/2)
-	if cost > target || p.fetchBytes < p.ration && cost < target*3/4 && cost > int64(p.fetchBytes)/4 {
+	// A fetch that was rationed, or that found few records, says nothing of what a larger one would cost.
+	wasFull := p.fetchBytes < p.ration && cost > int64(p.fetchBytes)/4
+	if cost > target || wasFull && cost < target*3/4 {
 		const mostGrowth = 4
 		factor := min(float64(target)*7/8/float64(cost), mostGrowth)
 		p.limit(int(min(float64(p.fetchBytes)*factor, float64(target))))
@@ -259,9 +261,9 @@ func (p *poller) limit(bytes int) {
 // others hold, and is paused only afterwards, so each could otherwise take a whole fetch in turn. A lower limit for each
 // partition would not do, since a broker's fetch session keeps the old one until that partition has been read.
 func (p *poller) setRation() {
-	ration, budget := math.MaxInt, p.member.config.Budget
-	if p.member.shared.Bytes() > budget {
-		ration = int(min(budget/4/int64(max(1, len(p.reading))), math.MaxInt32)) // what each partition may hold in any case
+	ration := math.MaxInt
+	if shared := p.member.shared; shared.Bytes() > p.member.config.Budget {
+		ration = int(min(shared.BudgetFloor(), math.MaxInt32))
 	}
 	if ration != p.ration {
 		p.ration = ration

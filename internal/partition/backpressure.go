@@ -113,10 +113,9 @@ func (b *Budget) Charge(bytes int64) {
 	b.member.bytes.Add(bytes)
 }
 
-// limit lets a partition grow while the member has room, so that one busy partition can use most of the budget. The
-// floor keeps a quarter of a fair share for each, whatever the others hold.
+// limit lets a partition grow while the member has room, so that one busy partition can use most of the budget.
 func (b *Budget) limit() int64 {
-	return max(b.member.share(b.member.budget/4), 4*(b.member.budget-b.member.bytes.Load()))
+	return max(b.member.BudgetFloor(), 4*(b.member.budget-b.member.bytes.Load()))
 }
 
 // Full reports whether reading should stop, because there is no room or no need for more.

@@ -105,6 +105,9 @@ func (m *Member) Partitions() int { return int(m.partitions.Load()) }
 // Bytes returns how much of the budget is in use.
 func (m *Member) Bytes() int64 { return m.bytes.Load() }
 
+// BudgetFloor returns how much each partition may hold, whatever the others do: a quarter of a fair share.
+func (m *Member) BudgetFloor() int64 { return m.share(m.budget / 4) }
+
 // CommitOptions returns how a partition closes a commit batch.
 func (m *Member) CommitOptions() CommitOptions { return *m.commitOptions.Load() }
 

@@ -127,11 +127,7 @@ func (s *script) deliverDrafts(n int, shape func(*mailbox.Task)) {
 		shape(t)
 		records.Add(t)
 	}
-	s.Budget.Charge(records.Size())
-	s.deliverFetched(0, records, int64(len(s.log)))
-	for s.wantsRecords() {
-		s.deliverAhead()
-	}
+	s.receive(records)
 }
 
 func TestNewKeysOfABatchProcessorAreReadFarAheadOnlyIfTheyGainFromIt(t *testing.T) {

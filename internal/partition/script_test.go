@@ -64,7 +64,11 @@ func (s *script) fetch(from, to int64, gone ...int64) *mailbox.Records {
 func (s *script) deliver(keys string) {
 	from := int64(len(s.log))
 	s.log = append(s.log, strings.Fields(keys)...)
-	records := s.fetch(from, int64(len(s.log)))
+	s.receive(s.fetch(from, int64(len(s.log))))
+}
+
+// receive gives the partition a fetch that ends where the log does.
+func (s *script) receive(records *mailbox.Records) {
 	s.Budget.Charge(records.Size())
 	s.deliverFetched(0, records, int64(len(s.log)))
 	for s.wantsRecords() {

@@ -38,7 +38,8 @@ func (p *program) settle() error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	profile, err := p.applyProfile()
+	var err error
+	c.saved, err = p.applyProfile()
 	if err != nil {
 		return err
 	}
@@ -51,21 +52,24 @@ func (p *program) settle() error {
 	for _, warning := range file.Warnings {
 		p.progress.say("Warning: %s: %s.", c.commandConfig, warning)
 	}
-	if err := p.settleBrokers(file, profile); err != nil {
+	if err := p.settleBrokers(file); err != nil {
 		return err
 	}
-	c.file, c.saved = file, profile
+	c.file = file
 	return nil
 }
 
-func (p *program) settleBrokers(file *clientconfig.Config, profile map[string]string) error {
+// overridesFile reports whether a flag was chosen over the properties file: on the command line, or by a profile that names
+// that file too.
+func (c *connection) overridesFile(flag string) bool {
+	return c.flags.Changed(flag) || c.saved[flag] != "" && c.saved["command-config"] == c.commandConfig
+}
+
+func (p *program) settleBrokers(file *clientconfig.Config) error {
 	c := &p.connection
-	flag := c.flags.Lookup("brokers")
-	given := p.Getenv(variableOf("brokers"))+profile["brokers"] != "" || c.brokers != flag.DefValue
+	given := p.Getenv(variableOf("brokers"))+c.saved["brokers"] != "" || c.brokers != c.flags.Lookup("brokers").DefValue
 	switch {
-	case flag.Changed:
-	case profile["brokers"] != "" && profile["command-config"] == c.commandConfig:
-		// A profile that names the file has chosen its own brokers over the file's.
+	case c.overridesFile("brokers"):
 	case len(file.Brokers) == 0 && !given && (file.SASL != nil || file.TLS != nil):
 		// The credentials are not for whatever listens at the default address.
 		return fmt.Errorf("%s has no bootstrap.servers; add that, or give --brokers", c.commandConfig)
@@ -118,9 +122,8 @@ func (p *program) decoder(ctx context.Context, schemaFiles []string) (*decoding.
 	c := &p.connection
 	registry := c.file.Registry
 	// As with the brokers, a variable or a profile may be for another cluster than the file is.
-	chosen := c.registry == "" || c.flags.Changed("schema-registry") ||
-		c.saved["schema-registry"] == c.registry && c.saved["command-config"] == c.commandConfig
-	if !chosen && registry.URLs != "" && registry.URLs != c.registry && registry.User+registry.Token != "" {
+	differs := c.registry != "" && registry.URLs != "" && registry.URLs != c.registry
+	if differs && registry.User+registry.Token != "" && !c.overridesFile("schema-registry") {
 		return nil, usage("%s has credentials for another registry than PERKEY_SCHEMA_REGISTRY or the profile names; "+
 			"choose with --schema-registry", c.commandConfig)
 	}
